@@ -1,0 +1,63 @@
+"""Visual inspection learned from pictures of good parts.
+
+edge_ad.fit("good/").save("part.ead")
+with edge_ad.Inspector("part.ead") as inspector:
+    result = inspector.inspect(frame)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edge_ad_runtime.errors import BackendError, EdgeAdError, FrameError, InputError, ModelError
+    from edge_ad_runtime.images import read_image
+    from edge_ad_runtime.inspector import Inspector
+    from edge_ad_runtime.result import Region, Result
+
+    from .evaluation import Evaluation, evaluate
+    from .fitting import fit
+    from .model import Model, load
+    from .overlay import draw_overlay
+
+__all__ = [
+    "BackendError",
+    "EdgeAdError",
+    "Evaluation",
+    "FrameError",
+    "InputError",
+    "Inspector",
+    "Model",
+    "ModelError",
+    "Region",
+    "Result",
+    "draw_overlay",
+    "evaluate",
+    "fit",
+    "load",
+    "read_image",
+]
+
+# Names load on first use, so that a line controller never imports what fitting needs.
+_HOMES = {
+    **dict.fromkeys(["BackendError", "EdgeAdError", "FrameError", "InputError", "ModelError"], "edge_ad_runtime.errors"),
+    "read_image": "edge_ad_runtime.images",
+    "Inspector": "edge_ad_runtime.inspector",
+    "Region": "edge_ad_runtime.result",
+    "Result": "edge_ad_runtime.result",
+    "Evaluation": "edge_ad.evaluation",
+    "evaluate": "edge_ad.evaluation",
+    "fit": "edge_ad.fitting",
+    "Model": "edge_ad.model",
+    "load": "edge_ad.model",
+    "draw_overlay": "edge_ad.overlay",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'edge_ad' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,44 @@
+"""Find the images in folders as users really keep them."""
+
+import os
+from pathlib import Path
+
+from edge_ad_runtime.errors import InputError
+
+# Wider than what decodes everywhere: a picture that cannot be read must be an error, not passed over.
+IMAGE_SUFFIXES = frozenset(
+    ".png .jpg .jpeg .jpe .jfif .bmp .dib .tif .tiff .webp .pbm .pgm .ppm .pnm .jp2 .jxl .gif .avif .heic .heif .dng "
+    ".exr".split()
+)
+_SYSTEM_NAMES = frozenset(["thumbs.db", "desktop.ini", ".ds_store", "__macosx", "@eadir"])
+
+
+def is_clutter(path: str) -> bool:
+    """Whether an operating system, not the user, put this here."""
+    name = Path(path).name.lower()
+    return name in _SYSTEM_NAMES or name.startswith("._")
+
+
+def subfolders(folder: str) -> list[str]:
+    return [entry.path for entry in _entries(folder) if entry.is_dir() and not entry.name.startswith(".")]
+
+
+def list_images(folder: str, recursive: bool) -> list[str]:
+    """Image files in name order, each path starting with the folder as it was given."""
+    images = [
+        entry.path
+        for entry in _entries(folder)
+        if Path(entry.name).suffix.lower() in IMAGE_SUFFIXES and not entry.is_dir()
+    ]
+    for inner in subfolders(folder) if recursive else []:
+        if not Path(folder).resolve().is_relative_to(Path(inner).resolve()):  # a link back up would never end
+            images += list_images(inner, recursive)
+    return images
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((entry for entry in entries if not is_clutter(entry.name)), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"cannot read the folder {folder}: {error.strerror}") from error

@@ -1,0 +1,78 @@
+"""Plant synthetic defects in good images, to test a model that has seen no real ones."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from edge_ad_runtime.aliases import Array
+
+Random = np.random.Generator
+
+
+def plant_defect(tile: Array, kind: str, random: Random) -> Array:
+    """Return a copy of a tile with one defect, from barely visible to plain."""
+    centre = _choose_place(tile, random)
+    cover = np.zeros(tile.shape[:2], np.uint8)
+    paint = KINDS[kind](tile, cover, centre, random)
+    opacity = cv2.GaussianBlur(cover.astype(np.float32) / 255, (0, 0), 0.6)[..., None]
+    return np.asarray(np.clip(np.rint(tile + opacity * (paint - tile)), 0, 255), np.uint8)
+
+
+def _choose_place(tile: Array, random: Random) -> Array:
+    """Prefer places near detail: a mark on an empty background would flatter the model."""
+    grey = cv2.cvtColor(tile, cv2.COLOR_BGR2GRAY)
+    edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    weights = cv2.blur(edges.astype(np.float64), (25, 25)).clip(0.1).ravel() ** 2
+    row, column = np.unravel_index(random.choice(grey.size, p=weights / weights.sum()), grey.shape)
+    return np.array([column, row])
+
+
+def _contrasting(tile: Array, centre: Array, random: Random) -> Array:
+    """The tile made darker or brighter, whichever there is room for."""
+    contrast = random.uniform(30, 100)
+    level = tile[centre[1], centre[0]].mean()
+    darker = level + contrast > 255 or (level > contrast and random.random() < 0.6)
+    return tile.astype(np.float32) + (-contrast if darker else contrast)
+
+
+def _draw_blob(cover: Array, centre: Array, radius: float, random: Random) -> None:
+    angles = np.linspace(0, 2 * np.pi, 9, endpoint=False)
+    outline = centre + radius * random.uniform(0.6, 1.3, (9, 1)) * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    cv2.fillPoly(cover, [outline.round().astype(np.int32)], (255,), cv2.LINE_AA)
+
+
+def _spot(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
+    _draw_blob(cover, centre, random.uniform(2.5, 7), random)
+    return _contrasting(tile, centre, random)
+
+
+def _scratch(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
+    headings = random.uniform(0, 2 * np.pi) + random.normal(0, 0.3, 6).cumsum()
+    path = (random.uniform(4, 11) * np.stack([np.cos(headings), np.sin(headings)], axis=1)).cumsum(axis=0)
+    points = (centre + path - path[2]).round().astype(np.int32)
+    cv2.polylines(cover, [points], False, (255,), int(random.integers(1, 3)), cv2.LINE_AA)
+    return _contrasting(tile, centre, random)
+
+
+def _stain(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
+    _draw_blob(cover, centre, random.uniform(10, 22), random)
+    cover[:] = cv2.GaussianBlur(cover, (0, 0), 2.5)
+    paint = _contrasting(tile, centre, random)
+    is_colour = bool(np.any(tile[..., 0] != tile[..., 2]))
+    return paint + random.uniform(-25, 25, 3) if is_colour else paint
+
+
+def _dent(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
+    """Material from nearby, out of place: the colours are right and the shape is wrong."""
+    _draw_blob(cover, centre, random.uniform(10, 20), random)
+    turn = cv2.getRotationMatrix2D(tuple(centre + random.uniform(-8, 8, 2)), random.uniform(40, 140), 1)
+    return cv2.warpAffine(tile, turn, tile.shape[1::-1], borderMode=cv2.BORDER_REFLECT).astype(np.float32)
+
+
+KINDS: dict[str, Callable[[Array, Array, Array, Random], Array]] = {
+    "spot": _spot,
+    "scratch": _scratch,
+    "stain": _stain,
+    "dent": _dent,
+}

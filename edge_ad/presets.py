@@ -1,0 +1,72 @@
+"""The two sets of settings: ours, and those of Bilal and Hanif's paper."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edge_ad_runtime.errors import InputError
+from edge_ad_runtime.limits import MAX_TILE_SIDE
+
+Size = tuple[int, int]
+TILE_PIXELS = 256 * 256
+TILE_STEP = 32  # the last stage's stride
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    zoom: tuple[float, float]
+    degrees: float
+    shift: float  # tile pixels
+    gain: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Preset:
+    sizes: Callable[[Size], tuple[Size, Size]]  # frame size -> scaled size, tile size
+    group_side: int  # this many cells squared share one basis
+    rank: Callable[[int], int]  # channels -> columns of W_high
+    fuse: bool  # judge each stage on the mean of the maps so far, not on its own
+    augmentation: Augmentation
+
+
+def _whole_frame(frame_wh: Size) -> tuple[Size, Size]:
+    """The tile that best keeps the frame's shape at about TILE_PIXELS."""
+    aspect = frame_wh[0] / frame_wh[1]
+    sides = range(TILE_STEP, MAX_TILE_SIDE + 1, TILE_STEP)
+    candidates = [(width, height) for width in sides for height in sides if width * height <= 1.1 * TILE_PIXELS]
+
+    def misfit(size: Size) -> float:
+        return 2 * abs(math.log(size[0] / size[1] / aspect)) + abs(math.log(size[0] * size[1] / TILE_PIXELS))
+
+    tile_wh = min(candidates, key=misfit)
+    return tile_wh, tile_wh
+
+
+def _pad_resize_crop(frame_wh: Size) -> tuple[Size, Size]:
+    """Pad to 1024, resize to 256 and crop to 224, as one resize and one shift."""
+    width, height = (max(1, round(min(side, 1024) / 4)) for side in frame_wh)
+    return (width, height), (224, 224)
+
+
+PRESETS = {
+    "default": Preset(
+        sizes=_whole_frame,
+        group_side=2,
+        rank=lambda channels: 48,
+        fuse=True,
+        augmentation=Augmentation(zoom=(0.97, 1.03), degrees=2.5, shift=4, gain=(0.8, 1.2)),
+    ),
+    "paper": Preset(
+        sizes=_pad_resize_crop,
+        group_side=1,
+        rank=lambda channels: round(0.3 * channels),
+        fuse=False,
+        augmentation=Augmentation(zoom=(1, 1.1), degrees=2.5, shift=0, gain=(1, 1)),
+    ),
+}
+
+
+def find_preset(name: str) -> Preset:
+    if name not in PRESETS:
+        raise InputError(f"expected the preset {' or '.join(PRESETS)}, got {name!r}")
+    return PRESETS[name]

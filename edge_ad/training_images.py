@@ -1,0 +1,146 @@
+"""Gather the images given to `fit`, learn their format, and scale the usable ones."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from edge_ad_runtime.aliases import Array, PathLike
+from edge_ad_runtime.errors import FrameError, InputError
+from edge_ad_runtime.images import check_frame, read_image
+from edge_ad_runtime.preparation import Preparation, is_blank
+
+from .folders import is_clutter, list_images, subfolders
+from .presets import Preset
+from .workers import Workers
+
+Images: TypeAlias = PathLike | Iterable[PathLike | Array]
+
+LEAST_IMAGES = 4
+SURVEYED_IMAGES = 48  # enough to learn the format without decoding everything twice
+TRAINING_ASPECT_SPREAD = 1.10  # around the median; further out is another view
+ASPECT_MARGIN = 1.03  # beyond what training showed
+SENSOR_BITS = (8, 10, 12, 14, 16)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    origin: str | Array
+
+    def read(self) -> Array:
+        return read_image(self.origin) if isinstance(self.origin, str) else check_frame(self.origin)
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    scaled: Array
+    aspect: float
+
+
+def gather(images: Images, notes: list[str], recursive: bool = False) -> list[Source]:
+    """Expand folders, paths and arrays into one list."""
+    if isinstance(images, np.ndarray) and (images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= 4)):
+        images = [images]
+    given = [images] if isinstance(images, str | os.PathLike) else images
+    sources = []
+    for index, item in enumerate(given):
+        if not isinstance(item, str | os.PathLike):
+            # A camera's generator may refill one buffer for every frame.
+            held = item if isinstance(given, Sequence | np.ndarray) else np.array(item)
+            sources.append(Source(f"image {index}", held))
+        elif Path(item).is_dir():
+            sources += [Source(path, path) for path in _folder_images(os.fspath(item), recursive, notes)]
+        elif not Path(item).exists():
+            raise InputError(f"there is no file or folder {item}")
+        elif not is_clutter(os.fspath(item)):
+            sources.append(Source(os.fspath(item), os.fspath(item)))
+    return sources
+
+
+def _folder_images(folder: str, recursive: bool, notes: list[str]) -> list[str]:
+    # Good images never come from subfolders: those of a data set hold its defects and masks too.
+    images = list_images(folder, recursive)
+    unread = "" if recursive else ", ".join(Path(inner).name for inner in subfolders(folder))
+    if not images:
+        hint = f"; subfolders are not searched, so name those that hold good parts (it has {unread})" if unread else ""
+        raise InputError(f"there are no images in {folder}{hint}")
+    if unread:
+        notes.append(f"Did not look into the subfolders of {folder}: {unread}.")
+    return images
+
+
+def load_good(
+    sources: list[Source], preset: Preset, workers: Workers, notes: list[str]
+) -> tuple[Preparation, list[Sample]]:
+    """Return how the model will see frames, and each distinct usable image seen that way."""
+    _require_enough(len(sources), "")
+    preparation = _survey(sources, preset, workers)
+    usable, problems = load_samples(sources, preparation, workers, "Reading images")
+    if len(problems) > max(len(sources) / 2, 1):
+        raise InputError(f"{len(problems)} of the {len(sources)} images cannot be used, such as {problems[0]}")
+    notes += [f"Skipped {problem}." for problem in problems]
+    # A copy in another fold would make its twin look better than a new part does.
+    distinct = list({hashlib.sha256(sample.scaled.tobytes()).digest(): sample for sample in usable}.values())
+    if len(distinct) < len(usable):
+        notes.append(f"Skipped {len(usable) - len(distinct)} exact copies of other images.")
+    _require_enough(len(distinct), f" ({problems[0]})" if problems else "")
+    aspects = [sample.aspect for sample in distinct]
+    return replace(preparation, aspect_range=(min(aspects) / ASPECT_MARGIN, max(aspects) * ASPECT_MARGIN)), distinct
+
+
+def load_samples(
+    sources: list[Source], preparation: Preparation, workers: Workers, step: str
+) -> tuple[list[Sample], list[str]]:
+    """Return the usable images, and what is wrong with each of the others."""
+
+    def load(source: Source) -> Sample | str:
+        try:
+            frame = source.read()
+            scaled = preparation.scale(frame)
+        except FrameError as error:
+            return f"{source.name}: {error}"
+        if is_blank(scaled):
+            return f"{source.name}: the frame is all black or all white"
+        return Sample(source.name, scaled, frame.shape[1] / frame.shape[0])
+
+    loaded = workers.map(step, load, sources)
+    return [item for item in loaded if isinstance(item, Sample)], [item for item in loaded if isinstance(item, str)]
+
+
+def _survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparation:
+    problems = []
+
+    def measure(source: Source) -> tuple[int, int, int | None] | None:
+        try:
+            frame = source.read()
+        except FrameError as error:
+            problems.append(f"{source.name}: {error}")
+            return None
+        colours = frame[..., :3] if frame.ndim == 3 else frame
+        return frame.shape[1], frame.shape[0], int(colours.max()) if frame.dtype == np.uint16 else None
+
+    spread = np.linspace(0, len(sources) - 1, min(len(sources), SURVEYED_IMAGES)).round().astype(int)
+    found = [item for item in workers.map("Checking the format", measure, [sources[i] for i in spread]) if item]
+    if not found:
+        raise InputError(f"the images cannot be used, such as {min(problems)}")
+    width, height, _ = sorted(found, key=lambda item: (item[0] / item[1], item[0]))[len(found) // 2]
+    aspect_range = width / height / TRAINING_ASPECT_SPREAD, width / height * TRAINING_ASPECT_SPREAD
+    peaks = [peak for _, _, peak in found if peak is not None]
+    # Not the very highest: one stray full-range file must not leave a 12-bit set nearly black.
+    white = np.quantile(peaks, 0.9, method="lower") if peaks else 65535
+    bits = next(bits for bits in SENSOR_BITS if white < 2**bits)
+    return Preparation((width, height), aspect_range, bits, *preset.sizes((width, height)))
+
+
+def _require_enough(count: int, detail: str) -> None:
+    if count < LEAST_IMAGES:
+        raise InputError(
+            f"fitting needs at least {LEAST_IMAGES} different good images, and 30 or more are better; "
+            f"got {count}{detail}"
+        )

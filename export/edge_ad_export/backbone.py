@@ -1,0 +1,102 @@
+"""MobileNetV2 up to the depthwise convolution of block 13: its shape, and its layers as ONNX nodes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edge_ad_runtime.aliases import Array
+
+from .graph_builder import GraphBuilder
+
+IMAGENET_MEAN_RGB = np.array([0.485, 0.456, 0.406])
+IMAGENET_DEVIATION_RGB = np.array([0.229, 0.224, 0.225])
+EXPANSION = 6
+STEM_CHANNELS = 32
+
+
+class Block(NamedTuple):
+    timm_name: str
+    channels_in: int
+    channels_out: int
+    stride: int
+
+
+BLOCKS = (
+    Block("blocks.0.0", 32, 16, 1),
+    Block("blocks.1.0", 16, 24, 2),
+    Block("blocks.1.1", 24, 24, 1),
+    Block("blocks.2.0", 24, 32, 2),
+    Block("blocks.2.1", 32, 32, 1),
+    Block("blocks.2.2", 32, 32, 1),
+    Block("blocks.3.0", 32, 64, 2),
+    Block("blocks.3.1", 64, 64, 1),
+    Block("blocks.3.2", 64, 64, 1),
+    Block("blocks.3.3", 64, 64, 1),
+    Block("blocks.4.0", 64, 96, 1),
+    Block("blocks.4.1", 96, 96, 1),
+    Block("blocks.4.2", 96, 96, 1),
+    Block("blocks.5.0", 96, 160, 2),
+)
+
+
+class Tap(NamedTuple):
+    """Where a stage reads its features: after a block's depthwise batch norm, before the ReLU6."""
+
+    block: int
+    stride: int
+
+    @property
+    def channels(self) -> int:
+        return BLOCKS[self.block].channels_in * EXPANSION
+
+    def grid_hw(self, tile_wh: tuple[int, int]) -> tuple[int, int]:
+        return tile_wh[1] // self.stride, tile_wh[0] // self.stride
+
+
+TAPS = (Tap(4, 8), Tap(8, 16), Tap(11, 16), Tap(13, 32))
+
+
+class Convolution(NamedTuple):
+    """A convolution with its batch norm folded in."""
+
+    kernel: Array
+    bias: Array
+
+
+@dataclass(frozen=True)
+class Backbone:
+    layers: dict[str, Convolution]  # "stem", then "<block>.expand", "<block>.depthwise" and "<block>.project"
+
+    def add_stage(self, graph: GraphBuilder, stage: int, source: str) -> tuple[str, str | None]:
+        """Add one stage's layers. Return its tap, and the tensor that the next stage takes, if there is one."""
+        tensor = self._add_stem(graph, source) if stage == 0 else source
+        for index in range(TAPS[stage - 1].block + 1 if stage else 0, TAPS[stage].block + 1):
+            block = BLOCKS[index]
+            expanded = _relu6(graph, self._convolve(graph, f"{index}.expand", tensor)) if index else tensor
+            tap = self._convolve(graph, f"{index}.depthwise", expanded, block.stride)
+            if index == TAPS[-1].block:
+                return tap, None
+            projected = self._convolve(graph, f"{index}.project", _relu6(graph, tap))
+            tensor = graph.add("Add", projected, tensor) if block.channels_in == block.channels_out else projected
+        return tap, tensor
+
+    def _add_stem(self, graph: GraphBuilder, tile: str) -> str:
+        planes = graph.add("Transpose", graph.to_float(tile), perm=[0, 3, 1, 2])
+        # Colour order and deviation fold into the kernel. The mean cannot: the padding must be 0 after it.
+        centred = graph.add("Sub", planes, (255 * IMAGENET_MEAN_RGB[::-1]).reshape(1, 3, 1, 1).astype(np.float32))
+        kernel, bias = self.layers["stem"]
+        kernel = (kernel / (255 * IMAGENET_DEVIATION_RGB[:, None, None]))[:, ::-1].astype(np.float32)
+        stem = graph.add("Conv", centred, kernel, bias, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+        return _relu6(graph, stem)
+
+    def _convolve(self, graph: GraphBuilder, name: str, source: str, stride: int = 1) -> str:
+        kernel, bias = self.layers[name]
+        side = kernel.shape[-1]
+        groups = len(kernel) if name.endswith("depthwise") else 1
+        geometry = {"kernel_shape": [side, side], "strides": [stride, stride], "pads": [side // 2] * 4}
+        return graph.add("Conv", source, kernel, bias, group=groups, **geometry)
+
+
+def _relu6(graph: GraphBuilder, source: str) -> str:
+    return graph.add("Clip", source, np.array(0, np.float32), np.array(6, np.float32))

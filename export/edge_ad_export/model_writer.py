@@ -1,0 +1,48 @@
+"""Write a model file so that the old one stays whole until the new one is."""
+
+import json
+import os
+import secrets
+import shutil
+import zipfile
+from pathlib import Path
+
+from edge_ad_runtime.aliases import PathLike
+from edge_ad_runtime.errors import ModelError
+from edge_ad_runtime.model_file import MANIFEST_ENTRY, ModelContents, graph_entry
+
+
+def write_model(model: ModelContents, path: PathLike) -> None:
+    entries = {MANIFEST_ENTRY: json.dumps(model.manifest(), indent=2, allow_nan=False).encode()}
+    entries.update((graph_entry(stage), graph) for stage, graph in enumerate(model.graphs))
+    target = prepare_target(path)
+    draft = target.with_name(f".edge-ad-{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, content in entries.items():
+                    # A bare ZipInfo has a fixed date, so equal models are equal files.
+                    archive.writestr(zipfile.ZipInfo(name), content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise ModelError(f"cannot write the model {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def prepare_target(path: PathLike) -> Path:
+    """Make the folder for a model file and return the file's real path, or say why it cannot be written."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise ModelError(f"cannot write the model {path}: it is a folder or a device")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ModelError(f"cannot write the model {path}: {error.strerror}") from error
+    if not os.access(target.parent, os.W_OK):
+        raise ModelError(f"cannot write the model {path}: its folder is read-only")
+    return target

@@ -1,0 +1,114 @@
+"""The ONNX graphs: one for each stage of the cascade, and the bare backbone for fitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import TensorProto
+
+from edge_ad_runtime.aliases import Array
+from edge_ad_runtime.preparation import MAP_STRIDE
+
+from .backbone import BLOCKS, TAPS, Backbone, Tap
+from .graph_builder import GraphBuilder
+
+SMOOTHING_SIGMA = 4.0  # tile pixels
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """What good parts look like at one tap. Cells are numbered row by row."""
+
+    groups: Array  # groups x members: the cells that share each basis; a group at an odd edge repeats its cells
+    means: Array  # groups x members x channels
+    bases: Array  # groups x channels x rank: W_high, whose columns are orthonormal or zero
+
+
+def feature_graph(backbone: Backbone, tile_wh: tuple[int, int]) -> bytes:
+    """A tile in; each tap's features out, as cells x channels."""
+    graph = GraphBuilder("features")
+    tensor: str | None = _tile_input(graph, tile_wh)
+    for stage, tap in enumerate(TAPS):
+        assert tensor is not None
+        features, tensor = backbone.add_stage(graph, stage, tensor)
+        rows, columns = tap.grid_hw(tile_wh)
+        graph.output(f"features{stage + 1}", _cells(graph, features, tap), [rows * columns, tap.channels])
+    return graph.serialize()
+
+
+def bare_graph(backbone: Backbone, tile_wh: tuple[int, int]) -> bytes:
+    """The backbone with no taps and no heads: the floor that benchmarks compare with."""
+    graph = GraphBuilder("bare")
+    tensor: str | None = _tile_input(graph, tile_wh)
+    for stage in range(len(TAPS)):
+        assert tensor is not None
+        features, tensor = backbone.add_stage(graph, stage, tensor)
+    graph.output("features", features, [1, TAPS[-1].channels, *TAPS[-1].grid_hw(tile_wh)])
+    return graph.serialize()
+
+
+def stage_graphs(
+    backbone: Backbone, tile_wh: tuple[int, int], subspaces: Sequence[Subspace], units: Sequence[float], fuse: bool
+) -> tuple[bytes, ...]:
+    """One graph a stage. Each divides its map by its unit; with `fuse` it returns the mean of the maps so far."""
+    map_shape = [1, 1, tile_wh[1] // MAP_STRIDE, tile_wh[0] // MAP_STRIDE]
+
+    def carried_shape(stage: int) -> list[int]:
+        return [1, BLOCKS[TAPS[stage].block].channels_out, *TAPS[stage].grid_hw(tile_wh)]
+
+    graphs = []
+    for stage, (tap, subspace, unit) in enumerate(zip(TAPS, subspaces, units, strict=True)):
+        number = stage + 1
+        graph = GraphBuilder(f"stage{number}")
+        source = graph.input(f"carried{stage}", carried_shape(stage - 1)) if stage else _tile_input(graph, tile_wh)
+        features, carried = backbone.add_stage(graph, stage, source)
+        distances = _null_space_distances(graph, _cells(graph, features, tap), subspace, tap.grid_hw(tile_wh))
+        share = 1 / number if fuse else 1.0
+        running = graph.reshape(_smooth(graph, distances, tap, tile_wh, gain=share / unit), *map_shape)
+        if share < 1:
+            earlier = graph.add("Mul", graph.input(f"map{stage}", map_shape), np.array(1 - share, np.float32))
+            running = graph.add("Add", running, earlier)
+        if carried is not None:
+            graph.output(f"carried{number}", carried, carried_shape(stage))
+        graph.output(f"map{number}", running, map_shape)
+        graph.output(f"peak{number}", graph.add("ReduceMax", running, axes=[1, 2, 3], keepdims=0), [1])
+        graphs.append(graph.serialize())
+    return tuple(graphs)
+
+
+def _tile_input(graph: GraphBuilder, tile_wh: tuple[int, int]) -> str:
+    return graph.input("tile", [1, tile_wh[1], tile_wh[0], 3], TensorProto.UINT8)
+
+
+def _cells(graph: GraphBuilder, features: str, tap: Tap) -> str:
+    return graph.reshape(graph.add("Transpose", features, perm=[0, 2, 3, 1]), -1, tap.channels)
+
+
+def _null_space_distances(graph: GraphBuilder, cells: str, subspace: Subspace, grid_hw: tuple[int, int]) -> str:
+    """|W_low' r| for each cell, as sqrt(|r|^2 - |W_high' r|^2): the same number from the smaller factor."""
+    grouped = graph.add("Gather", cells, subspace.groups.astype(np.int32), axis=0)
+    residual = graph.add("Sub", grouped, subspace.means.astype(np.float32))
+    # FP16 halves the file. Engines widen the constant once, so the subtraction stays in FP32.
+    explained = graph.add("MatMul", residual, graph.to_float(subspace.bases.astype(np.float16, copy=False)))
+    energies = (graph.add("ReduceSumSquare", part, axes=[2], keepdims=0) for part in (residual, explained))
+    distances = graph.add("Sqrt", graph.add("Relu", graph.add("Sub", *energies)))
+    _, place_of_cell = np.unique(subspace.groups, return_index=True)
+    return graph.add("Gather", graph.reshape(distances, -1), place_of_cell.reshape(grid_hw).astype(np.int32), axis=0)
+
+
+def _smooth(graph: GraphBuilder, distances: str, tap: Tap, tile_wh: tuple[int, int], gain: float) -> str:
+    down, across = (_smoothing_matrix(length, tap.stride) for length in tile_wh[::-1])
+    rows = graph.add("MatMul", (gain * down).astype(np.float32), distances)
+    return graph.add("MatMul", rows, across.T.astype(np.float32))
+
+
+def _smoothing_matrix(length: int, stride: int) -> Array:
+    """Linear upsampling, the Gaussian and sampling at the map's pixels along one axis, as map pixels x cells."""
+    pixels = np.arange(length)
+    # Padded convolutions of stride 2 centre cell i on pixel i * stride, not in the middle of its square.
+    centres = pixels[::stride]
+    upsample = np.stack([np.interp(pixels, centres, one_cell) for one_cell in np.eye(len(centres))], axis=1)
+    offsets = (pixels[::MAP_STRIDE] + (MAP_STRIDE - 1) / 2)[:, None] - pixels
+    # Cutting the tails keeps denormal numbers, which are slow, out of the matrix.
+    blur = np.exp(-0.5 * (offsets / SMOOTHING_SIGMA) ** 2) * (np.abs(offsets) < 4 * SMOOTHING_SIGMA)
+    return np.asarray(blur / blur.sum(axis=1, keepdims=True) @ upsample)

@@ -1,0 +1,57 @@
+"""Read image files, and say what counts as a frame."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from .aliases import Array, PathLike
+from .errors import FrameError
+from .limits import MAX_FRAME_PIXELS, MAX_IMAGE_BYTES
+
+_SIZE_LIMIT = f"the limit is {MAX_FRAME_PIXELS // 10**6} megapixels"
+# Before 4.11, as on JetPack 6, OpenCV makes up the missing rows of a cut-off JPEG and reports success.
+_COMPLETES_CUT_JPEGS = (cv2.getVersionMajor(), cv2.getVersionMinor()) < (4, 11)
+_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+
+
+def read_image(path: PathLike) -> Array:
+    """Decode a file to an upright mono or BGR array of 8 or 16 bits."""
+    file = Path(path)
+    try:
+        size = file.stat().st_size
+        if not file.is_file():
+            raise FrameError("not a regular file")
+        if size > MAX_IMAGE_BYTES:
+            raise FrameError(f"the file is too large: {size // 10**6} MB, the limit is {MAX_IMAGE_BYTES // 10**6} MB")
+        encoded = file.read_bytes()
+    except OSError as error:
+        raise FrameError(f"cannot read the file: {error.strerror}") from error
+    if not encoded:
+        raise FrameError("the file is empty")
+    if _COMPLETES_CUT_JPEGS and encoded.startswith(_JPEG_START) and _JPEG_END not in encoded.rpartition(_JPEG_SCAN)[2]:
+        raise FrameError("cannot decode the file: the JPEG is cut off")
+    try:
+        frame = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error as error:
+        raise FrameError(f"the image is too large ({_SIZE_LIMIT}) or its header is damaged") from error
+    if frame is None:
+        raise FrameError("cannot decode the file: it is cut off, damaged, or not a PNG, JPEG, BMP, TIFF or WebP image")
+    return check_frame(frame)
+
+
+def check_frame(frame: object) -> Array:
+    """Return the frame as a plain array, or refuse it with the cause."""
+    if not isinstance(frame, np.ndarray):
+        raise FrameError(f"expected a NumPy array, got {type(frame).__name__}")
+    if frame.dtype.kind != "u" or frame.dtype.itemsize > 2:
+        raise FrameError(f"expected uint8 or uint16 pixels, got {frame.dtype}, whose white level is unknown")
+    if frame.ndim != 2 and not (frame.ndim == 3 and frame.shape[2] in (1, 3, 4)):
+        raise FrameError(f"expected height x width, with 1, 3 (BGR) or 4 (BGRA) channels, got shape {frame.shape}")
+    height, width = frame.shape[:2]
+    if frame.size == 0:
+        raise FrameError(f"the frame is empty: {width} x {height}")
+    if height * width > MAX_FRAME_PIXELS:
+        raise FrameError(f"the frame is too large: {width} x {height}, {_SIZE_LIMIT}")
+    # OpenCV would read big-endian pixels, as some cameras send them, with their bytes swapped.
+    return np.asarray(frame, dtype=frame.dtype.newbyteorder("="))

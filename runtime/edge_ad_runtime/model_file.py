@@ -1,0 +1,136 @@
+"""What a model holds, and how its file is read and checked. docs/model-file.md describes the format."""
+
+import json
+import math
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from .aliases import PathLike
+from .errors import ModelError
+from .limits import MAX_FRAME_PIXELS, MAX_MANIFEST_BYTES, MAX_MODEL_BYTES, MAX_TILE_SIDE
+from .preparation import Preparation
+
+FORMAT_NAME = "edge-ad"
+FORMAT_VERSION = 1
+MANIFEST_ENTRY = "manifest.json"
+STAGE_COUNT = 4
+
+
+@dataclass(frozen=True)
+class Exits:
+    """When a stage decides. Its score is its peak over `threshold`; the two exits are scores, either side of 1."""
+
+    threshold: float
+    accept_below: float
+    reject_above: float
+
+
+@dataclass(frozen=True, repr=False)
+class ModelContents:
+    preparation: Preparation
+    exits: tuple[Exits, ...]
+    graphs: tuple[bytes, ...]
+    summary: dict[str, Any]  # what fitting found, for people; inspection never reads it
+
+    def manifest(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT_NAME,
+            "version": FORMAT_VERSION,
+            "preparation": asdict(self.preparation),
+            "stages": [asdict(exits) for exits in self.exits],
+            "summary": self.summary,
+        }
+
+
+def graph_entry(stage: int) -> str:
+    return f"stage{stage + 1}.onnx"
+
+
+def read_model(path: PathLike) -> ModelContents:
+    """Read a model file whole, or raise ModelError with the cause."""
+    try:
+        with Path(path).open("rb") as file:
+            _check_size("the file", file.seek(0, 2), MAX_MODEL_BYTES)
+            try:
+                return _read_archive(zipfile.ZipFile(file))
+            except ModelError:
+                raise
+            except Exception as error:  # Damage surfaces as a dozen types, from zipfile, its codecs and json.
+                cause = f"{error.args[0]} is missing" if isinstance(error, KeyError) else error
+                raise ModelError(f"it is damaged, cut off or not an edge-ad model ({cause})") from error
+    except OSError as error:
+        raise ModelError(f"cannot open the model {path}: {error.strerror}") from error
+    except ModelError as error:
+        raise ModelError(f"cannot open the model {path}: {error}") from error
+
+
+def _read_archive(archive: zipfile.ZipFile) -> ModelContents:
+    entries = {entry.filename: entry for entry in archive.infolist()}
+    _check_size("its content", sum(entry.file_size for entry in entries.values()), MAX_MODEL_BYTES)
+    _check_size("its manifest", entries[MANIFEST_ENTRY].file_size, MAX_MANIFEST_BYTES)
+
+    def read(name: str) -> bytes:
+        # Other codecs, and a read with no size, would unpack a lying entry without bound.
+        if entries[name].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} is neither stored nor deflated")
+        with archive.open(name) as entry:
+            return entry.read(entries[name].file_size + 1)
+
+    manifest = json.loads(read(MANIFEST_ENTRY))
+    if manifest["format"] != FORMAT_NAME:
+        raise ValueError(f"its format is {manifest['format']!r}")
+    if _whole(manifest["version"], "version", 1, 10**9) > FORMAT_VERSION:
+        raise ModelError(
+            f"it has format version {manifest['version']}, newer than the {FORMAT_VERSION} "
+            "that this edge-ad reads; upgrade edge-ad"
+        )
+    return ModelContents(
+        preparation=_parse_preparation(manifest["preparation"]),
+        exits=_parse_exits(manifest["stages"]),
+        graphs=tuple(read(graph_entry(stage)) for stage in range(STAGE_COUNT)),
+        summary=dict(manifest["summary"]),
+    )
+
+
+def _parse_preparation(fields: dict[str, Any]) -> Preparation:
+    def size(name: str, most: int) -> tuple[int, int]:
+        width, height = (_whole(side, name, 1, most) for side in fields[name])
+        return width, height
+
+    narrowest, widest = (_positive(aspect, "aspect_range") for aspect in fields["aspect_range"])
+    return Preparation(
+        frame_wh=size("frame_wh", MAX_FRAME_PIXELS),
+        aspect_range=(narrowest, widest),
+        bits=_whole(fields["bits"], "bits", 8, 16),
+        scaled_wh=size("scaled_wh", MAX_TILE_SIDE),
+        tile_wh=size("tile_wh", MAX_TILE_SIDE),
+    )
+
+
+def _parse_exits(stages: list[dict[str, Any]]) -> tuple[Exits, ...]:
+    if len(stages) != STAGE_COUNT:
+        raise ValueError(f"expected {STAGE_COUNT} stages, got {len(stages)}")
+    names = ("threshold", "accept_below", "reject_above")
+    parsed = tuple(Exits(*(_positive(stage[name], name) for name in names)) for stage in stages)
+    if not all(exits.accept_below <= 1 <= exits.reject_above for exits in parsed):
+        raise ValueError("a stage's exits do not lie on either side of 1")
+    return parsed
+
+
+def _whole(value: object, name: str, least: int, most: int) -> int:
+    if type(value) is not int or not least <= value <= most:
+        raise ValueError(f"expected a whole number from {least} to {most} for {name}, got {value!r}")
+    return value
+
+
+def _positive(value: object, name: str) -> float:
+    if not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ValueError(f"expected a positive number for {name}, got {value!r}")
+    return float(value)
+
+
+def _check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise ModelError(f"{what} is too large: {size / 1e6:.0f} MB, the limit is {limit // 10**6} MB")
