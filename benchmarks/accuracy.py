@@ -51,7 +51,9 @@ def main():
     options = parser.parse_args()
     logging.getLogger("edge_ad").setLevel(logging.ERROR)
 
-    runs, columns = zip(*(measure(options.data / name, options.preset, options.seed) for name in options.sets), strict=True)
+    runs, columns = zip(
+        *(measure(options.data / name, options.preset, options.seed) for name in options.sets), strict=True
+    )
     print("| | " + " | ".join(options.sets) + " |\n" + "|---" * (len(columns) + 1) + "|")
     for row in columns[0]:
         print(f"| {row} | " + " | ".join(column[row] for column in columns) + " |")

@@ -39,7 +39,9 @@ __all__ = [
 
 # Names load on first use, so that a line controller never imports what fitting needs.
 _HOMES = {
-    **dict.fromkeys(["BackendError", "EdgeAdError", "FrameError", "InputError", "ModelError"], "edge_ad_runtime.errors"),
+    **dict.fromkeys(
+        ["BackendError", "EdgeAdError", "FrameError", "InputError", "ModelError"], "edge_ad_runtime.errors"
+    ),
     "read_image": "edge_ad_runtime.images",
     "Inspector": "edge_ad_runtime.inspector",
     "Region": "edge_ad_runtime.result",

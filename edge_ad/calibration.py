@@ -7,32 +7,45 @@ from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.model_file import Exits
 
 MAD_TO_DEVIATION = 1.4826
-LEAST_SPREAD = 0.04  # of the log peak, so that near-identical images do not put the threshold on top of them
-OUTLIER_CHANCE = 0.01  # that a clean log-normal set has any image named
+CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped at 2
+LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put the threshold on top of them
+MOST_OVER_MEDIAN = 4.0
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
-MOST_ACCEPTED = (0.5, 0.55, 0.65)  # the share of good parts below each stage's lower exit
+LEAST_EARLY_REJECT = 1.5  # Rejects are rare, so hurrying a doubtful one saves no time and coarsens its score and map.
+MOST_ACCEPTED_FIRST = 0.5  # the share of good parts below stage 1's lower exit
+MOST_ACCEPTED_THIRD = 0.65
 SUSPECT_QUANTILE = 0.75  # A part whose final peak passes this share of good ones deserves every stage ...
 SUSPECTS_LOST = 0.01  # ... and each lower exit may let this share of such parts go.
 MOST_REJECTS_FOR_DEFECTS = 0.10  # Known defects lower the threshold no further than this false-reject rate.
 MARGIN = 1.03  # between a threshold or an exit and the nearest example that must stay on one side of it
 
 
-def upper_limit(peaks: Array, chance: float) -> Array:
-    """The peak that a new good part passes with this chance: a t quantile on the log's median and MAD.
-
-    The odd images that a training set always holds barely move it, where they would set a maximum.
-    """
+def _log_normal(peaks: Array) -> tuple[Array, Array]:
+    """The centre and spread of the log peaks, little moved by the odd images that a training set always holds."""
     logs = np.log(np.maximum(peaks, 1e-6))
     centre = np.median(logs, axis=0)
-    spread = np.maximum(MAD_TO_DEVIATION * np.median(np.abs(logs - centre), axis=0), LEAST_SPREAD)
+    distances = np.abs(logs - centre)
+    spread = MAD_TO_DEVIATION * np.median(distances, axis=0)
+    # From a few dozen images the MAD alone swings by a third with the seed. Huber's clipped deviation steadies it.
+    for _ in range(3):
+        spread = np.sqrt(np.mean(np.minimum(distances, 2 * spread) ** 2, axis=0) / CLIPPED_VARIANCE)
+    return centre, np.maximum(spread, LEAST_SPREAD)
+
+
+def upper_limit(peaks: Array, chance: float) -> Array:
+    """The peak that a new good part passes with this chance, by a t quantile."""
+    centre, spread = _log_normal(peaks)
     reach = -scipy.special.stdtrit(len(peaks) - 1, chance) * np.sqrt(1 + 1 / len(peaks))
-    # With a handful of images and a tiny chance, the t quantile outgrows any real defect, and then float32.
-    return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(10))))
+    # With a handful of images and a tiny chance, the quantile would outgrow any real defect.
+    return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(MOST_OVER_MEDIAN))))
 
 
 def find_outliers(good: Array) -> Array:
     """Mark the images that score far above the rest."""
-    return np.asarray(good[:, -1] > upper_limit(good, OUTLIER_CHANCE / len(good))[-1])
+    centre, spread = _log_normal(good[:, -1])
+    # A small set needs more proof: its spread is unsure, and an odd image may be its only one of a rare, good look.
+    deviations = 4 + 45 / len(good)
+    return np.asarray(good[:, -1] > np.exp(centre + deviations * spread))
 
 
 def calibrate(good: Array, planted: Array, known_defects: Array, false_reject_rate: float) -> tuple[Exits, ...]:
@@ -41,25 +54,33 @@ def calibrate(good: Array, planted: Array, known_defects: Array, false_reject_ra
     reachable = known_defects[known_defects[:, -1] / MARGIN > np.quantile(good[:, -1], 1 - MOST_REJECTS_FOR_DEFECTS)]
     thresholds[-1] = (reachable[:, -1] / MARGIN).min(initial=thresholds[-1])
 
-    # No example that all four stages decide one way may leave early the other way.
-    examples = np.vstack([good, planted, known_defects])
+    lower = _accept_levels(good, np.vstack([good, planted, known_defects]), thresholds)
+    # No good image that all four stages pass may be rejected early.
     passed = good[good[:, -1] <= thresholds[-1]]
-    rejected = examples[examples[:, -1] > thresholds[-1]]
-    reject_above = np.maximum(
-        upper_limit(good, false_reject_rate * EARLY_REJECT_SHARE),
-        MARGIN * np.vstack([passed, thresholds]).max(axis=0),
+    upper = np.maximum(
+        upper_limit(good, false_reject_rate * EARLY_REJECT_SHARE), MARGIN * passed.max(axis=0, initial=0)
     )
-    accept_below = np.vstack([rejected, thresholds]).min(axis=0) / MARGIN
+    early = (
+        Exits(float(threshold), float(max(low / threshold, 1e-6)), float(max(high / threshold, LEAST_EARLY_REJECT)))
+        for threshold, low, high in zip(thresholds[:-1], lower, upper[:-1], strict=True)
+    )
+    return (*early, Exits(float(thresholds[-1]), 1.0, 1.0))
 
+
+def _accept_levels(good: Array, examples: Array, thresholds: Array) -> list[float]:
+    """For each early stage, the peak below which a part leaves as good."""
+    rejected = examples[examples[:, -1] > thresholds[-1]]
     suspects = examples[examples[:, -1] >= np.quantile(good[:, -1], SUSPECT_QUANTILE)]
-    exits = []
-    for stage, share in enumerate(MOST_ACCEPTED):
-        lower = min(
-            accept_below[stage], np.quantile(good[:, stage], share), np.quantile(suspects[:, stage], SUSPECTS_LOST)
-        )
-        threshold = float(thresholds[stage])
-        exits.append(Exits(threshold, max(float(lower) / threshold, 1e-6), float(reject_above[stage]) / threshold))
-    return (*exits, Exits(float(thresholds[-1]), 1.0, 1.0))
+    safe = np.minimum(
+        np.vstack([rejected, thresholds]).min(axis=0) / MARGIN, np.quantile(suspects, SUSPECTS_LOST, axis=0)
+    )
+
+    def level(stage: int, share_of_good: float) -> float:
+        return float(min(safe[stage], np.quantile(good[:, stage], share_of_good)))
+
+    first = level(0, MOST_ACCEPTED_FIRST)
+    # Each exit is one more chance for a bad part to leave, so the second is no wider than the first proved to be.
+    return [first, level(1, float(np.mean(good[:, 0] < first))), level(2, MOST_ACCEPTED_THIRD)]
 
 
 def replay(peaks: Array, exits: tuple[Exits, ...]) -> tuple[Array, Array]:

@@ -1,21 +1,20 @@
 """Good images in, a calibrated model out."""
 
 import logging
-import math
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import scipy.special
 
 from edge_ad_export.stages import Subspace, stage_graphs
 from edge_ad_export.weights import HUB_REPOSITORY, load_backbone
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.backends.cpu import choose_threads
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.model_file import STAGE_COUNT, Exits
+from edge_ad_runtime.model_file import STAGE_COUNT
 
-from .calibration import MOST_REJECTS_FOR_DEFECTS, calibrate, find_outliers, replay
+from .calibration import calibrate, find_outliers
+from .findings import advice, doubtful_images, measure, missed_defects
 from .learning import FOLDS, MOST_VIEWS, Learner
 from .model import Model
 from .planting import KINDS, plant_defect
@@ -24,8 +23,7 @@ from .progress import Progress, show_progress
 from .training_images import Images, Sample, gather, load_good, load_samples
 from .workers import start_workers
 
-PLANTED_DEFECTS = 400
-WEAK_BELOW = 0.5  # the share of planted defects caught
+PLANTED_DEFECTS = 500
 
 _log = logging.getLogger("edge_ad")
 
@@ -81,23 +79,19 @@ def fit(
             known_peaks = learner.peaks(maps, units)
 
     exits = calibrate(good, planted, known_peaks, false_reject_rate)
-    outliers = sorted(sample.name for sample, keep in zip(samples, kept, strict=True) if not keep)
+    outliers = sorted(sample.name for sample in compress(samples, ~kept))
     summary = {
         "preset": preset,
         "weights": HUB_REPOSITORY if weights is None else Path(weights).name,
         "seed": int(seed),
         "false_reject_rate": float(false_reject_rate),
         "outliers": len(outliers),
-        **_measure(exits, good, planted, known_peaks),
+        **measure(exits, good, planted, known_peaks),
     }
     notes += [f"{name} looks defective, so the model learned without it." for name in outliers]
-    notes += [
-        f"The known defect {sample.name} is called good (score {score:.2f}): catching it would reject more than "
-        f"{MOST_REJECTS_FOR_DEFECTS:.0%} of good parts."
-        for sample, score in zip(known, replay(known_peaks, exits)[0], strict=True)
-        if score <= 1
-    ]
-    notes += _advice(summary)
+    notes += doubtful_images([sample.name for sample in compress(samples, kept)], good, exits)
+    notes += missed_defects([sample.name for sample in known], known_peaks, exits)
+    notes += advice(summary)
     for note in notes:
         _log.warning("%s", note)
     graphs = stage_graphs(backbone, preparation.tile_wh, whole, units.tolist(), settings.fuse)
@@ -150,40 +144,3 @@ def _planted_maps(
         return plant_defect(samples[hosts[index]].scaled, kinds[index], random)
 
     return learner.stage_maps(without_fold, hosts % FOLDS, plant, "Scoring planted defects")
-
-
-def _measure(exits: tuple[Exits, ...], good: Array, planted: Array, known: Array) -> dict[str, Any]:
-    good_scores, good_stages = replay(good, exits)
-    caught_by_kind = (replay(planted, exits)[0] > 1).reshape(len(KINDS), -1).sum(axis=1)
-    return {
-        "images": len(good),
-        "held_out_rejects": int((good_scores > 1).sum()),
-        "held_out_exits": np.bincount(good_stages - 1, minlength=STAGE_COUNT).tolist(),
-        "planted_defects": len(planted),
-        "planted_caught": int(caught_by_kind.sum()),
-        "planted_caught_by_kind": dict(zip(KINDS, caught_by_kind.tolist(), strict=True)),
-        "known_defects": len(known),
-        "known_caught": int((replay(known, exits)[0] > 1).sum()),
-    }
-
-
-def _advice(summary: dict[str, Any]) -> list[str]:
-    images, rejects, rate = summary["images"], summary["held_out_rejects"], summary["false_reject_rate"]
-    advice = []
-    if images * rate < 1:
-        advice.append(
-            f"{images} images are too few for a false-reject rate of {100 * rate:g}%, so the threshold is "
-            f"extrapolated. Give {math.ceil(1 / rate)} or more."
-        )
-    if rejects and scipy.special.bdtrc(rejects - 1, images, rate) < 0.05:
-        cause = "the known defects lie close to them" if summary["known_defects"] else "some stand far from the rest"
-        advice.append(
-            f"Expect about {rejects / images:.1%} false rejects, not {100 * rate:g}%: {rejects} of {images} held-out "
-            f"good images were rejected, as {cause}. Inspecting with a threshold above 1 passes more parts, good and bad."
-        )
-    if summary["planted_caught"] < WEAK_BELOW * summary["planted_defects"]:
-        advice.append(
-            f"The model is weak on small defects: it caught {summary['planted_caught']} of {summary['planted_defects']} "
-            "planted ones. More images, a steadier pose or a closer view would help."
-        )
-    return advice

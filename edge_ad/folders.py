@@ -1,15 +1,17 @@
 """Find the images in folders as users really keep them."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from edge_ad_runtime.errors import InputError
 
 # Wider than what decodes everywhere: a picture that cannot be read must be an error, not passed over.
-IMAGE_SUFFIXES = frozenset(
-    ".png .jpg .jpeg .jpe .jfif .bmp .dib .tif .tiff .webp .pbm .pgm .ppm .pnm .jp2 .jxl .gif .avif .heic .heif .dng "
-    ".exr".split()
-)
+IMAGE_SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".tif", ".tiff", ".webp"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".jxl", ".gif", ".avif", ".heic", ".heif", ".dng", ".exr"),
+}
+OVERLAY_ENDING = ".overlay.png"
 _SYSTEM_NAMES = frozenset(["thumbs.db", "desktop.ini", ".ds_store", "__macosx", "@eadir"])
 
 
@@ -28,12 +30,29 @@ def list_images(folder: str, recursive: bool) -> list[str]:
     images = [
         entry.path
         for entry in _entries(folder)
-        if Path(entry.name).suffix.lower() in IMAGE_SUFFIXES and not entry.is_dir()
+        if Path(entry.name).suffix.lower() in IMAGE_SUFFIXES
+        and not entry.name.endswith(OVERLAY_ENDING)  # our own output is not a part
+        and not entry.is_dir()
     ]
     for inner in subfolders(folder) if recursive else []:
         if not Path(folder).resolve().is_relative_to(Path(inner).resolve()):  # a link back up would never end
             images += list_images(inner, recursive)
     return images
+
+
+def expand_sources(sources: list[str]) -> Iterator[tuple[str, str | None]]:
+    """Each image that the sources name, with None; or a folder that gave none, with the cause."""
+    for source in sources:
+        if is_clutter(source):
+            continue
+        try:
+            images = list_images(source, recursive=True) if Path(source).is_dir() else [source]
+        except (InputError, OSError) as error:
+            yield source, str(error)
+            continue
+        if not images:
+            yield source, "there are no images in this folder"
+        yield from ((image, None) for image in images)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

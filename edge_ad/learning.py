@@ -19,7 +19,7 @@ from .subspaces import fit_subspaces, group_cells
 from .workers import Workers
 
 FOLDS = 4
-LEAST_VIEWS = 500
+LEAST_VIEWS = 600
 MOST_VIEWS = 1000  # Features take about 1 MB a view, and a basis of rank 48 gains little from more.
 
 
@@ -100,7 +100,9 @@ class Learner:
 def _augment(image: Array, limits: Augmentation, random: np.random.Generator) -> Array:
     height, width = image.shape[:2]
     centre = (width - 1) / 2, (height - 1) / 2
-    warp = cv2.getRotationMatrix2D(centre, random.uniform(-limits.degrees, limits.degrees), random.uniform(*limits.zoom))
+    warp: Array = cv2.getRotationMatrix2D(
+        centre, random.uniform(-limits.degrees, limits.degrees), random.uniform(*limits.zoom)
+    )
     warp[:, 2] += random.uniform(-limits.shift, limits.shift, 2)
     # Linear interpolation would teach the model a blur that real frames lack.
     moved = cv2.warpAffine(image, warp, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)

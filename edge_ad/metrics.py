@@ -32,7 +32,9 @@ class PixelMetrics:
         _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
         self._good += np.bincount(bins[~mask], minlength=self._BINS)
         self._bad += np.bincount(bins[mask], minlength=self._BINS)
-        self._by_region += np.bincount(bins[mask], 1 / stats[labels[mask], cv2.CC_STAT_AREA], self._BINS)
+        self._by_region += np.bincount(
+            bins[mask], 1 / np.take(stats[:, cv2.CC_STAT_AREA], labels[mask].astype(int)), self._BINS
+        )
 
     def auroc(self) -> float | None:
         return self._area(self._bad, 1.0)

@@ -9,7 +9,7 @@ from edge_ad_runtime.preparation import to_8_bits, to_bgr
 from edge_ad_runtime.result import Result
 
 # The scale is fixed, in units of the threshold, so that a good part stays clear and pictures can be compared.
-SCALE_SCORES = (0.8, 1.0, 1.5, 2.0)
+SCALE_SCORES = (0.9, 1.0, 1.5, 2.0)
 SCALE_BGR = ((0, 230, 255), (0, 200, 255), (0, 70, 255), (60, 0, 220))
 SCALE_OPACITY = (0.0, 0.3, 0.45, 0.5)
 GOOD_BGR = (60, 140, 30)
@@ -21,18 +21,20 @@ def draw_overlay(frame: Array, result: Result) -> Array:
     picture = to_bgr(to_8_bits(check_frame(frame), result.preparation.bits))
     level_scores = np.linspace(0, SCALE_SCORES[-1], 256)
     colours = np.stack([np.interp(level_scores, SCALE_SCORES, channel) for channel in np.transpose(SCALE_BGR)], axis=1)
-    levels = cv2.convertScaleAbs(result.heatmap(), alpha=255 / SCALE_SCORES[-1] / result.threshold)
+    levels: Array = cv2.convertScaleAbs(result.heatmap(), alpha=255 / SCALE_SCORES[-1] / result.threshold)
     opacity = np.interp(level_scores, SCALE_SCORES, SCALE_OPACITY).astype(np.float32)[levels]
     picture = cv2.blendLinear(colours.astype(np.uint8)[levels], picture, opacity, 1 - opacity)
 
     size = max(0.35, min(*result.source_wh) / 800)
     thickness = max(1, round(2 * size))
-    for region in result.regions:
-        cv2.rectangle(picture, region.box, DEFECTIVE_BGR, thickness + 1)
     caption = f"{'blank' if result.reason == 'blank' else result.verdict} {result.score:.2f}"
     (width, height), _ = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, size, thickness)
     gap = height // 2
     colour = DEFECTIVE_BGR if result.defective else GOOD_BGR
     cv2.rectangle(picture, (0, 0, width + 2 * gap, height + 2 * gap), colour, cv2.FILLED)
-    cv2.putText(picture, caption, (gap, gap + height), cv2.FONT_HERSHEY_SIMPLEX, size, (255,) * 3, thickness, cv2.LINE_AA)
+    cv2.putText(
+        picture, caption, (gap, gap + height), cv2.FONT_HERSHEY_SIMPLEX, size, (255,) * 3, thickness, cv2.LINE_AA
+    )
+    for region in result.regions:
+        cv2.rectangle(picture, region.box, DEFECTIVE_BGR, thickness + 1)
     return picture

@@ -47,12 +47,21 @@ def _spot(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
     return _contrasting(tile, centre, random)
 
 
+def _draw_line(cover: Array, centre: Array, length: float, thickness: int, random: Random) -> None:
+    headings = random.uniform(0, 2 * np.pi) + random.normal(0, 0.25, 7).cumsum()
+    path = (length / 6 * np.stack([np.cos(headings), np.sin(headings)], axis=1)).cumsum(axis=0)
+    cv2.polylines(cover, [(centre + path - path[3]).round().astype(np.int32)], False, (255,), thickness, cv2.LINE_AA)
+
+
 def _scratch(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
-    headings = random.uniform(0, 2 * np.pi) + random.normal(0, 0.3, 6).cumsum()
-    path = (random.uniform(4, 11) * np.stack([np.cos(headings), np.sin(headings)], axis=1)).cumsum(axis=0)
-    points = (centre + path - path[2]).round().astype(np.int32)
-    cv2.polylines(cover, [points], False, (255,), int(random.integers(1, 3)), cv2.LINE_AA)
+    _draw_line(cover, centre, random.uniform(20, 55), int(random.integers(1, 3)), random)
     return _contrasting(tile, centre, random)
+
+
+def _crack(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
+    """Long and faint, so it may take the wide view of a late stage to see it."""
+    _draw_line(cover, centre, random.uniform(60, 140), 1, random)
+    return np.asarray(tile * random.uniform(0.6, 0.85))
 
 
 def _stain(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
@@ -73,6 +82,7 @@ def _dent(tile: Array, cover: Array, centre: Array, random: Random) -> Array:
 KINDS: dict[str, Callable[[Array, Array, Array, Random], Array]] = {
     "spot": _spot,
     "scratch": _scratch,
+    "crack": _crack,
     "stain": _stain,
     "dent": _dent,
 }

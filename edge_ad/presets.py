@@ -54,7 +54,7 @@ PRESETS = {
         group_side=2,
         rank=lambda channels: 48,
         fuse=True,
-        augmentation=Augmentation(zoom=(0.97, 1.03), degrees=2.5, shift=4, gain=(0.8, 1.2)),
+        augmentation=Augmentation(zoom=(1, 1), degrees=2, shift=2, gain=(0.8, 1.2)),
     ),
     "paper": Preset(
         sizes=_pad_resize_crop,

@@ -40,12 +40,12 @@ def fit_subspaces(
         centre = samples.mean(axis=0)
         samples -= centre  # Centred sums survive float32.
         by_fold = np.split(samples, np.cumsum(counts)[:-1])
-        sums = [part.sum(axis=0) for part in by_fold]
+        sums = np.stack([part.sum(axis=0) for part in by_fold])
         scatters = [rows.T @ rows for rows in (part.reshape(-1, channels) for part in by_fold)]
         for index, fold in enumerate(left_out):
             kept = np.flatnonzero(fold_names != fold)
             count = int(counts[kept].sum())
-            shift = sum(sums[part] for part in kept) / count
+            shift = sums[kept].sum(axis=0) / count
             scatter = sum(scatters[part] for part in kept) - (count * shift.T) @ shift
             means[index, group] = centre + shift
             bases[index, group] = leading_directions(scatter, rank, start)

@@ -36,17 +36,6 @@ def feature_graph(backbone: Backbone, tile_wh: tuple[int, int]) -> bytes:
     return graph.serialize()
 
 
-def bare_graph(backbone: Backbone, tile_wh: tuple[int, int]) -> bytes:
-    """The backbone with no taps and no heads: the floor that benchmarks compare with."""
-    graph = GraphBuilder("bare")
-    tensor: str | None = _tile_input(graph, tile_wh)
-    for stage in range(len(TAPS)):
-        assert tensor is not None
-        features, tensor = backbone.add_stage(graph, stage, tensor)
-    graph.output("features", features, [1, TAPS[-1].channels, *TAPS[-1].grid_hw(tile_wh)])
-    return graph.serialize()
-
-
 def stage_graphs(
     backbone: Backbone, tile_wh: tuple[int, int], subspaces: Sequence[Subspace], units: Sequence[float], fuse: bool
 ) -> tuple[bytes, ...]:

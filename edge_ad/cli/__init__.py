@@ -1,0 +1,38 @@
+"""The edge-ad command."""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+
+from edge_ad_runtime.errors import EdgeAdError
+from edge_ad_runtime.limits import MAX_FRAME_PIXELS
+
+from .arguments import build_parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    # OpenCV reads these as it loads. The first makes it refuse a huge image from its header.
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_FRAME_PIXELS))
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for file names that the terminal cannot spell
+    try:
+        if getattr(options, "threads", None):
+            import cv2
+
+            cv2.setNumThreads(options.threads)
+        # Each command loads only what it needs.
+        return int(import_module(f".{options.command}", __name__).run(options))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again, flushing at exit
+    except (EdgeAdError, OSError) as error:
+        print(f"edge-ad: error: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("\nedge-ad: interrupted", file=sys.stderr)
+    except Exception:  # Python's own status for a crash is 1, which here means a defective part.
+        traceback.print_exc()
+    return 2

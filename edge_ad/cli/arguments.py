@@ -1,0 +1,64 @@
+"""The commands and their options. Each command's work is in the module of its name."""
+
+import argparse
+from importlib.metadata import version
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="edge-ad", description="Visual inspection learned from good parts.")
+    parser.add_argument("--version", action="version", version=f"edge-ad {version('edge-ad')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, takes_model: bool = True) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose)
+        if takes_model:
+            added.add_argument("model", metavar="MODEL", help="a model file, such as part.ead")
+        return added
+
+    demo = command("demo", "draw sample parts, fit a model and inspect them", takes_model=False)
+    demo.add_argument("folder", metavar="DIR", nargs="?", default="edge-ad-demo", help="default: %(default)s")
+
+    fit = command("fit", "learn a model from images of good parts", takes_model=False)
+    fit.add_argument("images", metavar="GOOD_DIR", nargs="+", help="folders or image files")
+    fit.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    fit.add_argument("--false-reject-rate", type=rate, default=0.01, metavar="RATE", help="default: 0.01, or 1%%")
+    fit.add_argument("--defects", metavar="DIR", help="known bad parts, to place the threshold and tighten the exits")
+    fit.add_argument("--preset", choices=["default", "paper"], default="default")
+    fit.add_argument("--seed", type=int, default=0, help="default: 0")
+
+    inspect = command("inspect", "judge images; exit 0 if all are good, 1 if any is defective, 2 on any error")
+    inspect.add_argument("sources", metavar="SOURCE", nargs="+", help="image files, or folders to search")
+    inspect.add_argument("--csv", metavar="FILE", help="also write a row for each image")
+    inspect.add_argument("--save", metavar="DIR", help="write an overlay for each image")
+
+    evaluate = command("eval", "measure a model on labelled images")
+    evaluate.add_argument("dataset", metavar="DATASET_DIR", help="the MVTec layout, or good/ and bad/")
+
+    bench = command("bench", "time a model, from the decoded frame to the verdict")
+    bench.add_argument("sources", metavar="SOURCE", nargs="*", help="real frames; without them early exit is estimated")
+    bench.add_argument("--frames", type=count, default=200, metavar="N", help="frames to time (default: 200)")
+
+    info = command("info", "show what a model holds")
+
+    for each in (demo, fit):
+        each.add_argument("--weights", metavar="FILE", help="MobileNetV2 weights, instead of downloading them")
+    for each in (inspect, evaluate):
+        each.add_argument("--all-stages", action="store_true", help="turn early exit off")
+        each.add_argument("--threshold", type=float, default=1.0, help="reject above this score (default: 1)")
+    for each in (inspect, evaluate, bench):
+        each.add_argument("--backend", default="auto", help="auto (the default) or cpu")
+    for each in (fit, inspect, evaluate, bench):
+        each.add_argument("--threads", type=count, metavar="N", help="default: one a core, up to 4")
+    for each in (inspect, evaluate, bench, info):
+        each.add_argument("--json", action="store_true", help="print JSON and nothing else on standard output")
+    return parser
+
+
+def rate(text: str) -> float:
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
+def count(text: str) -> int:
+    if not 1 <= int(text) <= 1_000_000:
+        raise argparse.ArgumentTypeError(f"expected 1 to 1000000, got {text}")
+    return int(text)

@@ -1,0 +1,28 @@
+from argparse import Namespace
+from pathlib import Path
+
+from edge_ad_export.model_writer import prepare_target
+from edge_ad_runtime.errors import InputError
+
+from ..fitting import fit
+from ..folders import IMAGE_SUFFIXES
+from .info import describe_summary
+
+
+def run(options: Namespace) -> int:
+    if Path(options.output).suffix.lower() in IMAGE_SUFFIXES:  # as after `-o good/*.png`
+        raise InputError(f"expected a model file such as part.ead after -o, got the image name {options.output}")
+    prepare_target(options.output)  # before half a minute of work, not after
+    model = fit(
+        options.images,
+        false_reject_rate=options.false_reject_rate,
+        defects=options.defects,
+        preset=options.preset,
+        weights=options.weights,
+        seed=options.seed,
+        threads=options.threads,
+    )
+    model.save(options.output)
+    print(*describe_summary(model.summary), sep="\n")
+    print(f"Saved {options.output} ({Path(options.output).stat().st_size / 1e6:.1f} MB)")
+    return 0

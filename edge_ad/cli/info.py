@@ -1,0 +1,50 @@
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from edge_ad_runtime.errors import ModelError
+from edge_ad_runtime.model_file import FORMAT_VERSION, read_model
+
+
+def run(options: Namespace) -> int:
+    model = read_model(options.model)
+    size = Path(options.model).stat().st_size
+    if options.json:
+        print(json.dumps({**model.manifest(), "bytes": size}))
+        return 0
+    preparation = model.preparation
+    lines = [
+        f"{options.model}: format version {FORMAT_VERSION}, {size / 1e6:.1f} MB",
+        "Frames: {} x {}, or the same view at another size".format(*preparation.frame_wh),
+        f"16-bit frames: white is {2**preparation.bits - 1}",
+        "Network input: {} x {}".format(*preparation.tile_wh),
+        *describe_summary(model.summary),
+        "Stage  Good below  Defective above",
+    ]
+    for number, exits in enumerate(model.exits, 1):
+        lines.append(f"{number:5}  {exits.accept_below:10.2f}  {exits.reject_above:15.2f}")
+    print(*lines, sep="\n")
+    return 0
+
+
+def describe_summary(summary: dict[str, Any]) -> list[str]:
+    try:
+        return _summary_lines(summary)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"the model's summary is damaged ({error})") from error
+
+
+def _summary_lines(summary: dict[str, Any]) -> list[str]:
+    by_kind = ", ".join(f"{kind} {caught}" for kind, caught in summary["planted_caught_by_kind"].items())
+    lines = [
+        f"Good images: {summary['images']}, after leaving out {summary['outliers']} that looked defective",
+        f"Settings: preset {summary['preset']}, seed {summary['seed']}, weights {summary['weights']}",
+        f"False rejects: {100 * summary['false_reject_rate']:g}% asked for; "
+        f"{summary['held_out_rejects']} of {summary['images']} held-out images rejected",
+        f"Held-out images leaving at stage 1, 2, 3, 4: {', '.join(map(str, summary['held_out_exits']))}",
+        f"Planted synthetic defects caught: {summary['planted_caught']} of {summary['planted_defects']} ({by_kind})",
+    ]
+    if summary["known_defects"]:
+        lines.append(f"Known defects caught: {summary['known_caught']} of {summary['known_defects']}")
+    return lines

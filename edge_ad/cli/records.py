@@ -1,0 +1,115 @@
+"""One frame's outcome as JSON, a line of text, a CSV row and a saved overlay."""
+
+import csv
+import itertools
+import math
+import sys
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import cv2
+
+from edge_ad_runtime.aliases import Array
+from edge_ad_runtime.errors import InputError
+from edge_ad_runtime.result import Result
+
+from ..folders import IMAGE_SUFFIXES, OVERLAY_ENDING
+
+Record: TypeAlias = dict[str, Any]
+CSV_COLUMNS = ("source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "error")
+MOST_BOXES_IN_TEXT = 3
+
+
+def result_record(source: str, result: Result) -> Record:
+    return {
+        "source": source,
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "score": _round_up(result.score),
+        "stages": result.stages,
+        "backend": result.backend,
+        "ms": round(result.ms, 2),
+        "regions": [
+            {"box": list(region.box), "score": _round_up(region.score), "label": region.label}
+            for region in result.regions
+        ],
+    }
+
+
+def error_record(source: str, error: str) -> Record:
+    return {"source": source, "verdict": "error", "error": error}
+
+
+def _round_up(score: float) -> float:
+    """A score just above the threshold must not print as equal to it."""
+    return math.ceil(score * 1e6) / 1e6
+
+
+def describe(record: Record) -> str:
+    if record["verdict"] == "error":
+        return f"error            {record['source']}: {record['error']}"
+    boxes = [f"{region['label']} at {_box_text(region)}" for region in record["regions"]]
+    if len(boxes) > MOST_BOXES_IN_TEXT:
+        boxes[MOST_BOXES_IN_TEXT:] = [f"{len(boxes) - MOST_BOXES_IN_TEXT} more"]
+    details = "; ".join([f"stage {record['stages']}", f"{record['ms']:.1f} ms", *boxes])
+    return f"{record['verdict']:9} {record['score']:5.2f}  {record['source']} ({details})"
+
+
+def _box_text(region: Record) -> str:
+    return ",".join(map(str, region["box"]))
+
+
+class CsvLog:
+    def __init__(self, path: Path, inputs: list[str]) -> None:
+        # A forgotten name, as in `--csv *.png`, must not cost the user an image.
+        if path.suffix.lower() in {*IMAGE_SUFFIXES, ".ead"} or path.resolve() in {
+            Path(item).resolve() for item in inputs
+        }:
+            raise InputError(f"expected a CSV file after --csv, got the image or model {path}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("w", newline="", encoding="utf-8", errors="backslashreplace")
+        self._writer = csv.DictWriter(self._file, CSV_COLUMNS, extrasaction="ignore")
+        self._writer.writeheader()
+
+    def write(self, record: Record) -> None:
+        row = {**record, "regions": " ".join(f"[{_box_text(region)}]" for region in record.get("regions", []))}
+        self._writer.writerow({column: _as_text(value) for column, value in row.items()})
+        self._file.flush()
+
+    def __enter__(self) -> "CsvLog":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()
+
+
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from running a file name as a formula."""
+    is_formula = isinstance(value, str) and (
+        value.lstrip().startswith(tuple("=+-@")) or value.startswith(tuple("\t\r"))
+    )
+    return f"'{value}" if is_formula else value
+
+
+class OverlayFolder:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        self.failed = False
+
+    def save(self, source: str, picture: Array) -> str | None:
+        """Write under a name not yet taken. A full disk is reported, and does not stop the verdicts."""
+        encoded = cv2.imencode(".png", picture)[1].tobytes()
+        for number in itertools.count(1):
+            path = self._folder / f"{Path(source).stem}{f'-{number}' if number > 1 else ''}{OVERLAY_ENDING}"
+            try:
+                with path.open("xb") as file:
+                    file.write(encoded)
+                return str(path)
+            except FileExistsError:
+                continue
+            except OSError as error:
+                print(f"edge-ad: error: cannot write {path}: {error.strerror}", file=sys.stderr)
+                self.failed = True
+                break
+        return None
