@@ -12,7 +12,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import check_frame, read_image
-from edge_ad_runtime.preparation import Preparation, is_blank
+from edge_ad_runtime.preparation import Preparation, contrast
 
 from .folders import is_clutter, list_images, subfolders
 from .presets import Preset
@@ -24,6 +24,7 @@ LEAST_IMAGES = 4
 SURVEYED_IMAGES = 48  # enough to learn the format without decoding everything twice
 TRAINING_ASPECT_SPREAD = 1.10  # around the median; further out is another view
 ASPECT_MARGIN = 1.03  # beyond what training showed
+BLANK_SHARE = 1 / 3  # of the contrast of the duller training frames
 SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
@@ -82,8 +83,14 @@ def load_good(
     _require_enough(len(sources), "")
     preparation = _survey(sources, preset, workers)
     usable, problems = load_samples(sources, preparation, workers, "Reading images")
-    if len(problems) > max(len(sources) / 2, 1):
+    if len(problems) > len(sources) / 2:
         raise InputError(f"{len(problems)} of the {len(sources)} images cannot be used, such as {problems[0]}")
+    dull = np.quantile([contrast(sample.scaled) for sample in usable], 0.1, method="higher")
+    preparation = replace(preparation, blank_contrast=BLANK_SHARE * float(dull))
+    problems += [
+        f"{sample.name}: the frame is nearly blank" for sample in usable if preparation.is_blank(sample.scaled)
+    ]
+    usable = [sample for sample in usable if not preparation.is_blank(sample.scaled)]
     notes += [f"Skipped {problem}." for problem in problems]
     # A copy in another fold would make its twin look better than a new part does.
     distinct = list({hashlib.sha256(sample.scaled.tobytes()).digest(): sample for sample in usable}.values())
@@ -105,8 +112,8 @@ def load_samples(
             scaled = preparation.scale(frame)
         except FrameError as error:
             return f"{source.name}: {error}"
-        if is_blank(scaled):
-            return f"{source.name}: the frame is all black or all white"
+        if preparation.is_blank(scaled):
+            return f"{source.name}: the frame is blank"
         return Sample(source.name, scaled, frame.shape[1] / frame.shape[0])
 
     loaded = workers.map(step, load, sources)

@@ -79,7 +79,9 @@ def _null_space_distances(graph: GraphBuilder, cells: str, subspace: Subspace, g
     residual = graph.add("Sub", grouped, subspace.means.astype(np.float32))
     # FP16 halves the file. Engines widen the constant once, so the subtraction stays in FP32.
     explained = graph.add("MatMul", residual, graph.to_float(subspace.bases.astype(np.float16, copy=False)))
-    energies = (graph.add("ReduceSumSquare", part, axes=[2], keepdims=0) for part in (residual, explained))
+    # ONNX Runtime squares and then sums in under half the time of its ReduceSumSquare.
+    squares = (graph.add("Mul", part, part) for part in (residual, explained))
+    energies = (graph.add("ReduceSum", square, np.array([2], np.int64), keepdims=0) for square in squares)
     distances = graph.add("Sqrt", graph.add("Relu", graph.add("Sub", *energies)))
     _, place_of_cell = np.unique(subspace.groups, return_index=True)
     return graph.add("Gather", graph.reshape(distances, -1), place_of_cell.reshape(grid_hw).astype(np.int32), axis=0)

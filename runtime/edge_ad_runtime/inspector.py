@@ -10,7 +10,6 @@ from .aliases import Array, PathLike
 from .backends import Backend, open_backend
 from .errors import BackendError, InputError
 from .model_file import ModelContents, read_model
-from .preparation import is_blank
 from .result import Region, Result, find_regions
 
 BLANK_SCORE = 2.0  # times the threshold: the least that a blank frame scores, whatever the cascade makes of it
@@ -41,7 +40,7 @@ class Inspector:
         """Judge a mono, BGR or BGRA array of 8 or 16 bits. A frame that cannot be judged raises an EdgeAdError."""
         clock = _StepClock()
         scaled = self._preparation.scale(frame)
-        blank = is_blank(scaled)
+        blank = self._preparation.is_blank(scaled)
         tile = self._preparation.tile(scaled)
         clock.lap("prepare")
         stages, score_map = self._run_stages(tile, all_stages, clock)

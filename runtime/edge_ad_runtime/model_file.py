@@ -106,6 +106,7 @@ def _parse_preparation(fields: dict[str, Any]) -> Preparation:
         bits=_whole(fields["bits"], "bits", 8, 16),
         scaled_wh=size("scaled_wh", MAX_TILE_SIDE),
         tile_wh=size("tile_wh", MAX_TILE_SIDE),
+        blank_contrast=_positive(fields["blank_contrast"], "blank_contrast"),
     )
 
 

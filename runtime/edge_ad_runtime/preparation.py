@@ -21,6 +21,7 @@ class Preparation:
     bits: int  # how many bits of a uint16 frame are in use
     scaled_wh: tuple[int, int]  # the whole frame is resized to this ...
     tile_wh: tuple[int, int]  # ... and centred on a tile. The two differ only in the paper's preset.
+    blank_contrast: float = 0.0  # a frame with no more contrast than this shows no part
 
     @property
     def map_hw(self) -> tuple[int, int]:
@@ -30,7 +31,14 @@ class Preparation:
         """Check a frame and return a new 8-bit BGR image of `scaled_wh`."""
         frame = check_frame(frame)
         self._check_shape(frame.shape[1], frame.shape[0])
-        return to_bgr(cv2.resize(to_8_bits(frame, self.bits), self.scaled_wh, interpolation=cv2.INTER_AREA))
+        return to_bgr(_resize(to_8_bits(frame, self.bits), self.scaled_wh))
+
+    def is_blank(self, scaled: Array) -> bool:
+        """Whether a frame shows next to nothing: a dead lamp, a blinded camera or an empty belt.
+
+        The cascade cannot be trusted with this. Where parts vary a lot, a plain frame looks normal in every cell.
+        """
+        return contrast(scaled) <= self.blank_contrast
 
     def tile(self, scaled: Array) -> Array:
         """Centre a scaled frame on the tile, cropping it or padding it with black."""
@@ -79,7 +87,17 @@ def to_bgr(frame: Array) -> Array:
     return frame if channels == 3 else cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
 
 
-def is_blank(scaled: Array) -> bool:
-    """Whether a frame is all black or all white, as from a dead lamp or a blinded camera."""
-    darkest, brightest, _, _ = cv2.minMaxLoc(scaled.reshape(scaled.shape[0], -1))
-    return brightest <= 1 or darkest >= 254
+def contrast(scaled: Array) -> float:
+    """The deviation of the liveliest colour channel, in grey levels."""
+    return float(np.max(cv2.meanStdDev(scaled)[1]))
+
+
+def _resize(frame: Array, size_wh: tuple[int, int]) -> Array:
+    """An area resize. OpenCV halves many times faster than it does other ratios, so halve while that adds no blur."""
+
+    def can_halve(side: int, target: int) -> bool:
+        return side % 2 == 0 and side >= 3 * target
+
+    while can_halve(frame.shape[1], size_wh[0]) and can_halve(frame.shape[0], size_wh[1]):
+        frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2), interpolation=cv2.INTER_AREA)
+    return cv2.resize(frame, size_wh, interpolation=cv2.INTER_AREA)
