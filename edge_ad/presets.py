@@ -36,7 +36,7 @@ def _whole_frame(frame_wh: Size) -> tuple[Size, Size]:
     candidates = [(width, height) for width in sides for height in sides if width * height <= 1.1 * TILE_PIXELS]
 
     def misfit(size: Size) -> float:
-        return 2 * abs(math.log(size[0] / size[1] / aspect)) + abs(math.log(size[0] * size[1] / TILE_PIXELS))
+        return 4 * abs(math.log(size[0] / size[1] / aspect)) + abs(math.log(size[0] * size[1] / TILE_PIXELS))
 
     tile_wh = min(candidates, key=misfit)
     return tile_wh, tile_wh

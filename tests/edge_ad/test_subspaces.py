@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from edge_ad.subspaces import fit_subspaces, group_cells
+from edge_ad.workers import start_workers
+
+
+def fit(features, folds, rank):
+    with start_workers(2, None) as workers:
+        return fit_subspaces(features, group_cells((2, 3), 2), rank, folds, 4, workers, "")
+
+
+@pytest.mark.parametrize("grid_hw", [(1, 1), (2, 2), (5, 13), (8, 7)])
+def test_every_cell_is_in_one_group(grid_hw):
+    cells = np.concatenate([np.unique(group) for group in group_cells(grid_hw, 2)])
+    assert sorted(cells) == list(range(grid_hw[0] * grid_hw[1]))
+
+
+def test_each_subspace_is_the_pca_of_its_own_views():
+    random = np.random.default_rng(0)
+    features = (random.normal(size=(200, 6, 96)) / np.arange(1, 97) + random.normal(0, 5, (6, 96))).astype(np.float32)
+    folds = random.integers(-1, 4, 200)
+    features[folds == -1] += 100
+    for left_out, subspace in zip([-1, 0, 1, 2, 3], fit(features, folds, 12), strict=True):
+        views = features[(folds >= 0) & (folds != left_out)].astype(np.float64)
+        for cells, means, basis in zip(subspace.groups, subspace.means, subspace.bases.astype(float), strict=True):
+            np.testing.assert_allclose(means, views[:, cells].mean(axis=0), atol=1e-4)
+            np.testing.assert_allclose(basis.T @ basis, np.eye(12), atol=2e-3)
+            centred = (views[:, cells] - means).reshape(-1, 96)
+            least_residual = np.sum(np.linalg.svd(centred, compute_uv=False)[12:] ** 2)
+            residual = np.sum((centred - centred @ basis @ basis.T) ** 2)
+            assert residual == pytest.approx(least_residual, rel=1e-3)
+
+
+def test_what_never_varied_stays_in_the_null_space():
+    for subspace in fit(np.full((20, 6, 96), 3.3, np.float16), np.arange(20) % 4, 12):
+        assert not subspace.bases.any()

@@ -1,0 +1,83 @@
+"""The graphs against torch's features and the literal formula in float64."""
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+import scipy.linalg
+import scipy.ndimage
+import timm
+import torch
+
+from edge_ad.subspaces import group_cells
+from edge_ad_export.backbone import TAPS
+from edge_ad_export.stages import Subspace, stage_graphs
+from edge_ad_export.weights import load_backbone
+from edge_ad_runtime.backends import open_backend
+from edge_ad_runtime.preparation import Preparation
+
+TILE_WH = (160, 96)  # not square, and odd grids at the last stage
+UNITS = [2.0, 3.0, 0.5, 5.0]
+
+
+def torch_features(tiles):
+    """For each tap, images x cells x channels."""
+    network = timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True).double().eval()
+    taps = []
+
+    def record(norm, inputs):  # timm fuses the ReLU6 into its norm layer
+        plain = torch.nn.functional.batch_norm(inputs[0], norm.running_mean, norm.running_var, norm.weight, norm.bias)
+        taps.append(plain.flatten(2).mT.numpy())
+
+    for block in ("2.1", "3.2", "4.1", "5.0"):
+        network.get_submodule(f"blocks.{block}.bn2").register_forward_pre_hook(record)
+    normalised = (tiles[..., ::-1] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        network(torch.from_numpy(normalised).permute(0, 3, 1, 2))
+    return taps
+
+
+def literal_map(distances, stride):
+    width, height = TILE_WH
+    full = scipy.ndimage.map_coordinates(distances, np.mgrid[:height, :width] / stride, order=1, mode="nearest")
+    rows, columns = np.mgrid[:height, :width]
+    smoothed = np.empty((height // 4, width // 4))
+    for row, column in np.ndindex(smoothed.shape):
+        weights = np.exp(-((rows - 4 * row - 1.5) ** 2 + (columns - 4 * column - 1.5) ** 2) / (2 * 4.0**2))
+        smoothed[row, column] = np.average(full, weights=weights)
+    return smoothed
+
+
+@pytest.mark.parametrize(("side", "fuse"), [(2, True), (1, False)])
+def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, side, fuse):
+    tiles = np.array([cv2.resize(frame, TILE_WH) for frame in [bad_frames["stain"], *good_frames]])
+    subspaces, own_maps = [], []
+    for tap, features, unit in zip(TAPS, torch_features(tiles), UNITS, strict=True):
+        groups = group_cells(tap.grid_hw(TILE_WH), side)
+        means = features[1:].mean(axis=0)
+        distances, bases = np.empty(len(means)), []
+        for cells in groups:
+            centred = (features[1:, cells] - means[cells]).reshape(-1, tap.channels)
+            high = np.linalg.svd(centred, full_matrices=False)[2][:24].T
+            low = scipy.linalg.null_space(high.T)
+            distances[cells] = np.linalg.norm((features[0, cells] - means[cells]) @ low, axis=1)
+            bases.append(high)
+        subspaces.append(Subspace(groups, means[groups], np.array(bases)))
+        own_maps.append(literal_map(distances.reshape(tap.grid_hw(TILE_WH)), tap.stride) / unit)
+
+    graphs = stage_graphs(load_backbone(), TILE_WH, subspaces, UNITS, fuse)
+    backend = open_backend("cpu", graphs, Preparation(TILE_WH, (1, 2), 16, TILE_WH, TILE_WH), threads=1)
+    backend.load(tiles[0])
+    for stage in range(4):
+        expected = np.mean(own_maps[: stage + 1], axis=0) if fuse else own_maps[stage]
+        assert backend.run_stage(stage) == pytest.approx(expected.max(), rel=1e-3)
+        np.testing.assert_allclose(backend.read_map(), expected, rtol=3e-3)
+
+
+def test_graphs_are_valid_portable_and_run_no_layer_twice(model):
+    graphs = [onnx.load_from_string(graph) for graph in model.graphs]
+    for graph in graphs:
+        onnx.checker.check_model(graph, full_check=True)
+        assert (graph.ir_version, graph.opset_import[0].version) == (7, 13)
+    # The stem, two layers in block 0, three in each of blocks 1 to 12, and two in block 13.
+    assert [sum(node.op_type == "Conv" for node in graph.graph.node) for graph in graphs] == [15, 12, 9, 5]

@@ -1,0 +1,62 @@
+"""Files as users save them give the clean file's result."""
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge_ad import FrameError, read_image
+
+UNDO_ORIENTATION = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 6: "ROTATE_90", 8: "ROTATE_270"}
+
+
+@pytest.fixture
+def frame(bad_frames):
+    return bad_frames["stain"]
+
+
+@pytest.fixture
+def same_result(inspector):
+    return lambda path, clean: inspector.inspect(read_image(path)).score == inspector.inspect(clean).score
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P"])
+@pytest.mark.parametrize("name", ["a.png", "B.PNG", "c.bmp", "部品 №1.TIF", "e.tiff", "f.webp"])
+def test_lossless_forms(tmp_path, frame, same_result, mode, name):
+    picture = Image.fromarray(frame[..., ::-1]).convert("L" if (mode, name) == ("LA", "c.bmp") else mode)
+    picture.save(tmp_path / name, lossless=True)
+    assert same_result(tmp_path / name, np.array(picture.convert("RGB"))[..., ::-1])
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("factor", [256, 257])
+def test_16_bits_are_full_range_for_an_8_bit_model(write_image, frame, same_result, name, factor):
+    for clean in (frame, frame[..., 1], cv2.cvtColor(frame, cv2.COLOR_BGR2BGRA)):
+        assert same_result(write_image(name, clean.astype(np.uint16) * factor), clean)
+
+
+@pytest.mark.parametrize("orientation", UNDO_ORIENTATION)
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
+def test_exif_rotation(tmp_path, frame, orientation, name):
+    upright = frame[:320]
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = Image.fromarray(upright[..., ::-1]).transpose(Image.Transpose[UNDO_ORIENTATION[orientation]])
+    stored.save(tmp_path / name, exif=exif, lossless=True, **({"quality": 100} if name == "a.jpg" else {}))
+    assert np.abs(read_image(tmp_path / name).astype(int) - upright).mean() < 2
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp", "a.tif", "a.webp"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.98])
+def test_a_cut_off_file_is_an_error(write_image, frame, name, share):
+    path = write_image(name, frame)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(FrameError, match="cut off" if share else "empty"):
+        read_image(path)
+
+
+def test_a_float_file_or_a_missing_one_is_an_error(write_image, frame, tmp_path):
+    with pytest.raises(FrameError, match="float32"):
+        read_image(write_image("a.tif", frame[..., 0].astype(np.float32)))
+    with pytest.raises(FrameError, match="No such file"):
+        read_image(tmp_path / "none.png")

@@ -1,0 +1,142 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+
+from edge_ad import BackendError, FrameError, InputError, Inspector, draw_overlay
+from edge_ad_runtime.backends.cpu import CpuBackend
+
+
+def test_good_parts_pass_and_bad_ones_do_not(inspector, new_frames, bad_frames):
+    assert sum(inspector.inspect(frame).defective for frame in new_frames) <= 1
+    for frame in bad_frames.values():
+        result = inspector.inspect(frame)
+        assert (result.verdict, result.reason, result.regions[0].score) == ("defective", "anomaly", result.score)
+
+
+def test_an_early_exit_skips_the_later_graphs(inspector, new_frames, bad_frames, monkeypatch):
+    sessions = []
+    run = onnxruntime.InferenceSession.run
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *call: sessions.append(call[0]) or run(*call))
+    seen = set()
+    for frame in [*new_frames, *bad_frames.values()]:
+        for all_stages in (False, True):
+            sessions.clear()
+            result = inspector.inspect(frame, all_stages)
+            assert len(sessions) == len(set(sessions)) == result.stages
+            assert result.stages == 4 or not all_stages
+            seen.add((result.verdict, result.stages))
+    assert {("good", 1), ("defective", 1)} <= seen
+
+
+@pytest.mark.parametrize("side", [384, 768, 1000])
+def test_boxes_and_heatmap_are_in_source_pixels(inspector, new_frames, side):
+    marked = cv2.circle(new_frames[0].copy(), (270, 190), 6, (40, 40, 40), cv2.FILLED)
+    result = inspector.inspect(cv2.resize(marked, (side, side), interpolation=cv2.INTER_CUBIC))
+    centre = np.array([270, 190]) * side / 384
+    x, y, width, height = result.regions[0].box
+    assert (x + width / 2, y + height / 2) == pytest.approx(centre, abs=side / 40)
+    assert result.heatmap().shape == (side, side)
+    assert cv2.minMaxLoc(result.heatmap())[3] == pytest.approx(centre, abs=side / 40)
+    assert result.score == pytest.approx(inspector.inspect(marked).score, rel=0.1)  # resampling sharpens the mark
+
+
+def test_the_threshold_moves_the_verdict_and_the_exits(model, inspector, new_frames, bad_frames):
+    with Inspector(model, threshold=0.3) as strict, Inspector(model, threshold=50) as lax:
+        assert all(strict.inspect(frame).defective for frame in new_frames)
+        result = lax.inspect(bad_frames["chip"])
+        assert (result.defective, result.stages, result.regions) == (False, 1, [])
+        assert result.score == inspector.inspect(bad_frames["chip"]).score
+        assert lax.inspect(np.zeros((384, 384), np.uint8)).defective
+    for threshold in (0, -1, float("nan"), float("inf")):
+        with pytest.raises(InputError):
+            Inspector(model, threshold=threshold)
+
+
+def test_views_give_the_same_result_and_stay_unchanged(inspector, bad_frames):
+    frame = bad_frames["scratch"]
+    views = [
+        np.pad(frame, ((3, 3), (5, 5), (0, 0)))[3:-3, 5:-5],
+        np.repeat(frame, 2, axis=1)[:, ::2],
+        frame[::-1, :, ::-1].copy()[::-1, :, ::-1],
+        np.asfortranarray(frame),
+        (frame.astype(np.uint16) << 8).astype(">u2"),
+    ]
+    for view in views:
+        before = view.copy()
+        view.flags.writeable = False
+        result = inspector.inspect(view)
+        assert result.score == inspector.inspect(frame).score
+        assert draw_overlay(view, result).shape == frame.shape
+        np.testing.assert_array_equal(view, before)
+    assert inspector.inspect(frame[..., :1]).score == inspector.inspect(frame[..., 0].copy()).score
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (None, "NumPy array"),
+        (np.zeros((384, 384, 3), np.float32), "float32"),
+        (np.zeros((384, 384), np.int16), "int16"),
+        (np.zeros((3, 384, 384), np.uint8), "channels"),
+        (np.zeros((0, 0, 3), np.uint8), "empty"),
+        (np.zeros((384, 512), np.uint8), "512 x 384, a shape unlike"),
+        (np.zeros((16, 16), np.uint8), "too small"),
+        (np.broadcast_to(np.uint8(0), (20000, 20000)), "100 megapixels"),
+    ],
+)
+def test_a_wrong_frame_is_an_error_and_the_next_is_judged(inspector, bad_frames, frame, cause):
+    with pytest.raises(FrameError, match=cause):
+        inspector.inspect(frame)
+    assert inspector.inspect(bad_frames["chip"]).defective
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (255, 255), (0, 8), (120, 130)])
+def test_a_blank_frame_is_never_good_whatever_the_cascade_says(inspector, monkeypatch, low, high):
+    monkeypatch.setattr(CpuBackend, "read_map", lambda _: np.zeros((64, 64), np.float32))
+    result = inspector.inspect(np.random.default_rng(0).integers(low, high, (384, 384), np.uint8, endpoint=True))
+    assert (result.defective, result.reason, result.regions[0].box) == (True, "blank", (0, 0, 384, 384))
+    assert result.score > 1
+
+
+def test_a_score_that_is_not_finite_is_an_error(inspector, new_frames, monkeypatch):
+    monkeypatch.setattr(CpuBackend, "read_map", lambda _: np.full((64, 64), np.nan, np.float32))
+    with pytest.raises(BackendError, match="not finite"):
+        inspector.inspect(new_frames[0])
+
+
+def test_a_named_backend_is_never_replaced_and_a_closed_one_judges_nothing(model, new_frames):
+    with pytest.raises(BackendError, match="'cuda' is not available"):
+        Inspector(model, backend="cuda")
+    with Inspector(model, backend="cpu") as closed:
+        pass
+    with pytest.raises(BackendError, match="closed"):
+        closed.inspect(new_frames[0])
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_threads_give_the_results_of_one(model, inspector, new_frames, bad_frames, shared):
+    frames = [*new_frames[:6], *bad_frames.values()]
+
+    def heatmaps(own):
+        results = [own.inspect(frame) for frame in frames]
+        return [result.heatmap() for result in results]
+
+    expected = [inspector.inspect(frame).heatmap() for frame in frames]
+    with ThreadPoolExecutor(3) as pool:
+        for found in pool.map(lambda _: heatmaps(inspector if shared else Inspector(model, threads=1)), range(3)):
+            np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+def test_inspecting_loads_only_the_runtime(model_path):
+    program = (
+        "import sys, numpy; from edge_ad import Inspector;"
+        "Inspector(sys.argv[1]).inspect(numpy.zeros((384, 384), 'uint8')); print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", program, model_path], text=True).split())
+    assert "onnxruntime" in loaded
+    assert not loaded & {"edge_ad_export", "huggingface_hub", "onnx", "safetensors", "scipy", "torch"}

@@ -1,0 +1,54 @@
+import cv2
+import numpy as np
+import pytest
+
+from edge_ad.presets import PRESETS
+from edge_ad_runtime.preparation import Preparation, to_8_bits
+from edge_ad_runtime.result import find_regions
+
+
+def preparation_for(frame_wh, preset="default"):
+    return Preparation(frame_wh, (0.01, 100), 16, *PRESETS[preset].sizes(frame_wh))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_every_16_bit_value_is_shifted_and_saturated(bits):
+    values = np.arange(2**16, dtype=np.uint16).reshape(256, 256)
+    np.testing.assert_array_equal(to_8_bits(values, bits), np.minimum(values >> (bits - 8), 255))
+
+
+@pytest.mark.parametrize("side", [300, 512, 1000, 1023, 1024, 2048])
+def test_scaling_is_an_area_resize(good_frames, side):
+    frame = cv2.resize(good_frames[0], (side, side))
+    expected = cv2.resize(frame, (256, 256), interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(preparation_for((side, side)).scale(frame), expected).mean() < 0.5
+
+
+def test_the_tile_keeps_the_frames_shape_at_a_fixed_cost():
+    for aspect in np.geomspace(1 / 16, 16, 41):
+        width, height = preparation_for((round(1000 * aspect), 1000)).tile_wh
+        assert width % 32 == height % 32 == 0
+        assert width / height == pytest.approx(aspect, rel=0.15)
+        assert 0.55 < width * height / 256**2 <= 1.1
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_mark_comes_back_where_it_was(preset):
+    random = np.random.default_rng(0)
+    for _ in range(15):
+        width, height = random.integers(300, 1500, 2).tolist()
+        x, y = (random.uniform(0.2, 0.7, 2) * (width, height)).astype(int)
+        mark = np.zeros((height, width), np.uint8)
+        mark[y : y + 60, x : x + 60] = 255
+        preparation = preparation_for((width, height), preset)
+        tile = preparation.tile(preparation.scale(mark))
+        score_map = cv2.resize(tile[..., 0] / np.float32(127), preparation.map_hw[::-1], interpolation=cv2.INTER_AREA)
+
+        heatmap = preparation.map_to_source(score_map, (width, height))
+        moments = cv2.moments(heatmap)
+        centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
+        assert centre == pytest.approx((x + 29.5, y + 29.5), abs=2)
+        (region,) = find_regions(score_map, 1, preparation, (width, height))
+        left, top, box_width, box_height = region.box
+        assert (heatmap[top : top + box_height, left : left + box_width] > 1).sum() == (heatmap > 1).sum()
+        assert max(box_width, box_height) < 130
