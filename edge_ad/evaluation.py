@@ -1,6 +1,8 @@
 """Measure a model on labelled images, through the runtime that a line uses."""
 
+import logging
 import os
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +19,13 @@ from .folders import list_images, subfolders
 from .metrics import PixelMetrics, auroc
 from .progress import Progress, track
 
+_log = logging.getLogger("edge_ad")
+
 
 @dataclass(frozen=True)
 class LabelledImage:
     path: str
+    folder: str
     bad: bool
     mask: str | None
 
@@ -49,6 +54,7 @@ class Evaluation:
     missed: int
     bad_without_mask: int  # left out of the pixel figures
     exits: dict[str, list[int]]  # for "good" and "bad", how many images left at each stage
+    folders: dict[str, dict[str, int]]  # for "good" and "bad", the folders taken as such and their image counts
     all_stages: bool
     errors: list[str]  # images that could not be judged, which no figure counts, and masks that could not be used
     images: list[Judgement]
@@ -106,6 +112,10 @@ def evaluate(
             label: [sum(item.stages == stage + 1 for item in items) for stage in range(STAGE_COUNT)]
             for label, items in (("good", good), ("bad", bad))
         },
+        folders={
+            label: dict(Counter(image.folder for image in labelled if image.bad == (label == "bad")))
+            for label in ("good", "bad")
+        },
         all_stages=all_stages,
         errors=errors,
         images=judgements,
@@ -113,34 +123,33 @@ def evaluate(
 
 
 def read_layout(dataset: PathLike) -> list[LabelledImage]:
-    """Label each test image by its folder: `good` is good, and every folder beside it is a kind of defect."""
+    """Label each test image by its folder: one whose name starts with `good` is good, and any other is a defect."""
     root = os.fspath(dataset)
-    test = _named_subfolders(root).get("test", root)
-    classes = _named_subfolders(test)
-    if "good" not in classes and "bad" not in classes:
+    test = _subfolder(root, "test") or root
+    if not (_subfolder(test, "good") or _subfolder(test, "bad")):
         raise InputError(f"expected test/good and test/<defect>, or good and bad, in {root}")
-    truth = classes.pop("ground_truth", None)
+    truth = _subfolder(test, "ground_truth")
     if truth is None and Path(test).resolve().name.lower() == "test":
-        truth = _named_subfolders(str(Path(test).resolve().parent)).get("ground_truth")
-    classes.pop("train", None)
-    if "bad" in classes and test == root and Path(root).resolve().name.lower() != "test":
-        # In the plain layout, other folders may hold anything, such as saved overlays.
-        classes = {name: folder for name, folder in classes.items() if name in ("good", "bad")}
+        truth = _subfolder(str(Path(test).resolve().parent), "ground_truth")
     masks = {Path(path).relative_to(truth).with_suffix(""): path for path in list_images(truth, True)} if truth else {}
 
     labelled = []
-    for name, folder in classes.items():
-        for path in list_images(folder, recursive=True):
+    for folder in subfolders(test):
+        name = Path(folder).name
+        bad = not name.lower().startswith("good")
+        for path in [] if name.lower() in ("ground_truth", "train") else list_images(folder, recursive=True):
             key = Path(path).relative_to(test).with_suffix("")
             mask = masks.get(key.with_name(f"{key.name}_mask")) or masks.get(key)
-            labelled.append(LabelledImage(path, name != "good", None if name == "good" else mask))
+            labelled.append(LabelledImage(path, name, bad, mask if bad else None))
     if not labelled:
         raise InputError(f"there are no test images in {root}")
+    if masks and not any(image.mask for image in labelled):
+        _log.warning("No mask matches an image: expected %s/<defect>/<name>_mask.png.", truth)
     return labelled
 
 
-def _named_subfolders(folder: str) -> dict[str, str]:
-    return {Path(inner).name.lower(): inner for inner in subfolders(folder)}
+def _subfolder(folder: str, name: str) -> str | None:
+    return next((inner for inner in subfolders(folder) if Path(inner).name.lower() == name), None)
 
 
 def _read_mask(path: str, source_wh: tuple[int, int]) -> Array:

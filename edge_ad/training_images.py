@@ -85,7 +85,9 @@ def load_good(
     usable, problems = load_samples(sources, preparation, workers, "Reading images")
     if len(problems) > len(sources) / 2:
         raise InputError(f"{len(problems)} of the {len(sources)} images cannot be used, such as {problems[0]}")
-    dull = np.quantile([contrast(sample.scaled) for sample in usable], 0.1, method="higher")
+    contrasts = np.array([contrast(sample.scaled) for sample in usable])
+    # Frames taken with the lamp off must not set the level that is meant to catch them.
+    dull = np.quantile(contrasts[contrasts > BLANK_SHARE * np.median(contrasts)], 0.1, method="higher")
     preparation = replace(preparation, blank_contrast=BLANK_SHARE * float(dull))
     problems += [
         f"{sample.name}: the frame is nearly blank" for sample in usable if preparation.is_blank(sample.scaled)
@@ -139,8 +141,8 @@ def _survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparat
     width, height, _ = sorted(found, key=lambda item: (item[0] / item[1], item[0]))[len(found) // 2]
     aspect_range = width / height / TRAINING_ASPECT_SPREAD, width / height * TRAINING_ASPECT_SPREAD
     peaks = [peak for _, _, peak in found if peak is not None]
-    # Not the very highest: one stray full-range file must not leave a 12-bit set nearly black.
-    white = np.quantile(peaks, 0.9, method="lower") if peaks else 65535
+    # A stray file sets nothing: not one of 16 bits among those of 8, nor a full-range one in a 12-bit set.
+    white = np.quantile(peaks, 0.9, method="lower") if len(peaks) >= len(found) / 4 else 65535
     bits = next(bits for bits in SENSOR_BITS if white < 2**bits)
     return Preparation((width, height), aspect_range, bits, *preset.sizes((width, height)))
 

@@ -10,11 +10,11 @@ from importlib import import_module
 from edge_ad_runtime.errors import EdgeAdError
 from edge_ad_runtime.limits import MAX_FRAME_PIXELS
 
-from .arguments import build_parser
+from .arguments import parse_arguments
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = build_parser().parse_args(arguments)
+    options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     # OpenCV reads these as it loads. The first makes it refuse a huge image from its header.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_FRAME_PIXELS))
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

@@ -1,10 +1,11 @@
 """The commands and their options. Each command's work is in the module of its name."""
 
 import argparse
+from collections.abc import Sequence
 from importlib.metadata import version
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="edge-ad", description="Visual inspection learned from good parts.")
     parser.add_argument("--version", action="version", version=f"edge-ad {version('edge-ad')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -51,7 +52,11 @@ def build_parser() -> argparse.ArgumentParser:
         each.add_argument("--threads", type=count, metavar="N", help="default: one a core, up to 4")
     for each in (inspect, evaluate, bench, info):
         each.add_argument("--json", action="store_true", help="print JSON and nothing else on standard output")
-    return parser
+    if arguments and arguments[0] in commands.choices:
+        # Only a command's own parser can take options among the sources.
+        chosen: argparse.ArgumentParser = commands.choices[arguments[0]]
+        return chosen.parse_intermixed_args(arguments[1:], argparse.Namespace(command=arguments[0]))
+    return parser.parse_args(arguments)
 
 
 def rate(text: str) -> float:

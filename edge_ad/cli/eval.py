@@ -32,7 +32,11 @@ def describe_evaluation(result: Evaluation) -> list[str]:
         ("False rejects", result.false_reject_rate, f" ({result.false_rejects} of {result.good} good)"),
         ("Recall", result.recall, f" ({result.bad - result.missed} of {result.bad} bad)"),
     ]
-    lines = [f"{name}: {rate:.1%}{detail}" for name, rate, detail in rates if rate is not None]
+    lines = [
+        f"Taken as {label}: {', '.join(f'{name} ({count})' for name, count in folders.items()) or 'nothing'}"
+        for label, folders in result.folders.items()
+    ]
+    lines += [f"{name}: {rate:.1%}{detail}" for name, rate, detail in rates if rate is not None]
     for label, counts in result.exits.items():
         lines.append(f"{label.capitalize()} parts leaving at stage 1, 2, 3, 4: {', '.join(map(str, counts))}")
     return lines

@@ -5,12 +5,12 @@ from edge_ad_export.model_writer import prepare_target
 from edge_ad_runtime.errors import InputError
 
 from ..fitting import fit
-from ..folders import IMAGE_SUFFIXES
+from ..folders import has_image_name
 from .info import describe_summary
 
 
 def run(options: Namespace) -> int:
-    if Path(options.output).suffix.lower() in IMAGE_SUFFIXES:  # as after `-o good/*.png`
+    if has_image_name(options.output):  # as after `-o good/*.png`
         raise InputError(f"expected a model file such as part.ead after -o, got the image name {options.output}")
     prepare_target(options.output)  # before half a minute of work, not after
     model = fit(

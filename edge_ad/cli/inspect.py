@@ -19,7 +19,9 @@ def run(options: Namespace) -> int:
     with ExitStack() as stack:
         inspector = stack.enter_context(Inspector(options.model, options.backend, options.threads, options.threshold))
         overlays = OverlayFolder(Path(options.save)) if options.save else None
-        log = stack.enter_context(CsvLog(Path(options.csv), [options.model, *options.sources])) if options.csv else None
+        log = CsvLog(Path(options.csv), [options.model, *options.sources]) if options.csv else None
+        if log:
+            stack.callback(log.close)
         for source, problem in expand_sources(options.sources):
             if problem:
                 record = error_record(source, problem)
@@ -33,7 +35,9 @@ def run(options: Namespace) -> int:
         raise InputError("there are no images among the sources")
     if not options.json and verdicts.total() > 1:
         print(", ".join(f"{verdicts[name]} {name}" for name in ("good", "defective", "error")), file=sys.stderr)
-    return 2 if verdicts["error"] or (overlays and overlays.failed) else 1 if verdicts["defective"] else 0
+    if verdicts["error"] or any(output and output.failed for output in (overlays, log)):
+        return 2
+    return 1 if verdicts["defective"] else 0
 
 
 def _judge(source: str, inspector: Inspector, all_stages: bool, overlays: OverlayFolder | None) -> Record:

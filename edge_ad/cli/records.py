@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,7 +14,7 @@ from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.result import Result
 
-from ..folders import IMAGE_SUFFIXES, OVERLAY_ENDING
+from ..folders import OVERLAY_ENDING, has_image_name
 
 Record: TypeAlias = dict[str, Any]
 CSV_COLUMNS = ("source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "error")
@@ -62,25 +63,33 @@ def _box_text(region: Record) -> str:
 class CsvLog:
     def __init__(self, path: Path, inputs: list[str]) -> None:
         # A forgotten name, as in `--csv *.png`, must not cost the user an image.
-        if path.suffix.lower() in {*IMAGE_SUFFIXES, ".ead"} or path.resolve() in {
-            Path(item).resolve() for item in inputs
-        }:
+        is_input = path.resolve() in {Path(item).resolve() for item in inputs}
+        if is_input or has_image_name(path.name) or path.suffix.lower() == ".ead":
             raise InputError(f"expected a CSV file after --csv, got the image or model {path}")
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("w", newline="", encoding="utf-8", errors="backslashreplace")
         self._writer = csv.DictWriter(self._file, CSV_COLUMNS, extrasaction="ignore")
         self._writer.writeheader()
+        self.failed = False
 
     def write(self, record: Record) -> None:
+        """A full disk is reported, and does not stop the verdicts."""
         row = {**record, "regions": " ".join(f"[{_box_text(region)}]" for region in record.get("regions", []))}
-        self._writer.writerow({column: _as_text(value) for column, value in row.items()})
-        self._file.flush()
+        try:
+            self._writer.writerow({column: _as_text(value) for column, value in row.items()})
+            self._file.flush()
+        except OSError as error:
+            if not self.failed:
+                _report_unwritten(self._file.name, error)
+            self.failed = True
 
-    def __enter__(self) -> "CsvLog":
-        return self
+    def close(self) -> None:
+        with suppress(OSError):  # Only rows already reported as unwritten are left to flush.
+            self._file.close()
 
-    def __exit__(self, *exception: object) -> None:
-        self._file.close()
+
+def _report_unwritten(path: object, error: OSError) -> None:
+    print(f"edge-ad: error: cannot write {path}: {error.strerror}", file=sys.stderr)
 
 
 def _as_text(value: object) -> object:
@@ -93,6 +102,8 @@ def _as_text(value: object) -> object:
 
 class OverlayFolder:
     def __init__(self, folder: Path) -> None:
+        if folder.is_file():
+            raise InputError(f"expected a folder after --save, got the file {folder}")
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
         self.failed = False
@@ -109,7 +120,7 @@ class OverlayFolder:
             except FileExistsError:
                 continue
             except OSError as error:
-                print(f"edge-ad: error: cannot write {path}: {error.strerror}", file=sys.stderr)
+                _report_unwritten(path, error)
                 self.failed = True
                 break
         return None

@@ -11,7 +11,8 @@ from .limits import MAX_FRAME_PIXELS, MAX_IMAGE_BYTES
 
 _SIZE_LIMIT = f"the limit is {MAX_FRAME_PIXELS // 10**6} megapixels"
 # Before 4.11, as on JetPack 6, OpenCV makes up the missing rows of a cut-off JPEG and reports success.
-_COMPLETES_CUT_JPEGS = (cv2.getVersionMajor(), cv2.getVersionMinor()) < (4, 11)
+_OLD_OPENCV = (cv2.getVersionMajor(), cv2.getVersionMinor()) < (4, 11)
+_AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 
 
@@ -29,14 +30,18 @@ def read_image(path: PathLike) -> Array:
         raise FrameError(f"cannot read the file: {error.strerror}") from error
     if not encoded:
         raise FrameError("the file is empty")
-    if _COMPLETES_CUT_JPEGS and encoded.startswith(_JPEG_START) and _JPEG_END not in encoded.rpartition(_JPEG_SCAN)[2]:
+    if _OLD_OPENCV and encoded.startswith(_JPEG_START) and _JPEG_END not in encoded.rpartition(_JPEG_SCAN)[2]:
         raise FrameError("cannot decode the file: the JPEG is cut off")
     try:
-        frame = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+        buffer = np.frombuffer(encoded, np.uint8)
+        frame = cv2.imdecode(buffer, _AS_STORED)
+        second_page = () if _OLD_OPENCV else cv2.imdecodemulti(buffer, _AS_STORED, range=(1, 2))[1]
     except cv2.error as error:
         raise FrameError(f"the image is too large ({_SIZE_LIMIT}) or its header is damaged") from error
     if frame is None:
         raise FrameError("cannot decode the file: it is cut off, damaged, or not a PNG, JPEG, BMP, TIFF or WebP image")
+    if second_page and second_page[0].shape[:2] == frame.shape[:2]:  # A smaller one is a thumbnail.
+        raise FrameError("the file holds several frames; save each as a file of its own")
     return check_frame(frame)
 
 

@@ -66,7 +66,7 @@ class Preparation:
         fitted = "{} x {}".format(*self.frame_wh)
         if not self.aspect_range[0] <= width / height <= self.aspect_range[1]:
             raise FrameError(f"the frame is {width} x {height}, a shape unlike the training frames' {fitted}")
-        least_width = min(self.frame_wh[0], self.scaled_wh[0]) // 3
+        least_width = min(self.frame_wh[0], self.scaled_wh[0]) // 2
         if width < least_width:
             raise FrameError(
                 f"the frame is {width} x {height}, too small to show a defect: "
@@ -88,8 +88,8 @@ def to_bgr(frame: Array) -> Array:
 
 
 def contrast(scaled: Array) -> float:
-    """The deviation of the liveliest colour channel, in grey levels."""
-    return float(np.max(cv2.meanStdDev(scaled)[1]))
+    """The root mean square of the detail, in grey levels. Uneven light is not detail."""
+    return float(cv2.norm(scaled, cv2.blur(scaled, (15, 15))) / scaled.size**0.5)
 
 
 def _resize(frame: Array, size_wh: tuple[int, int]) -> Array:
@@ -100,4 +100,5 @@ def _resize(frame: Array, size_wh: tuple[int, int]) -> Array:
 
     while can_halve(frame.shape[1], size_wh[0]) and can_halve(frame.shape[0], size_wh[1]):
         frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    return cv2.resize(frame, size_wh, interpolation=cv2.INTER_AREA)
+    enlarging = frame.shape[1] < size_wh[0] and frame.shape[0] < size_wh[1]  # where the area method makes blocks
+    return cv2.resize(frame, size_wh, interpolation=cv2.INTER_CUBIC if enlarging else cv2.INTER_AREA)

@@ -53,6 +53,19 @@ def test_file_names_stay_text_in_csv(run, write_image, new_frames, model_path):
     assert sources == ["'=1+1.png", "'@SUM(A1).png", "'+1.png", names[3], "latin\\udce4.png"]
 
 
+def test_options_may_stand_among_the_sources_and_other_files_are_mentioned(run, parts, model_path, caplog):
+    Path("parts/good/frame3").touch()
+    status, output, _ = run("inspect", model_path, "parts/good", "--json", "parts/bad")
+    assert (status, len(output.splitlines())) == (1, 2)
+    assert "frame3" in caplog.text
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux")
+def test_a_full_disk_does_not_stop_the_verdicts(run, parts, model_path):
+    status, output, errors = run("inspect", model_path, "parts", "--csv", "/dev/full")
+    assert (status, len(output.splitlines()), errors.count("cannot write /dev/full")) == (2, 2, 1)
+
+
 def test_outputs_never_replace_inputs(run, parts, model_path):
     before = Path("parts/good/a.png").read_bytes()
     assert run("inspect", model_path, "parts/bad", "--csv", "parts/good/a.png")[0] == 2

@@ -63,9 +63,11 @@ def test_plain_folders(model_path, new_frames, bad_frames, write_image, tmp_path
     only_good = edge_ad.evaluate(model_path, tmp_path)
     assert (only_good.false_reject_rate, only_good.recall, only_good.image_auroc) == (0, None, None)
     write_image("bad/monday/0.png", bad_frames["chip"])
-    write_image("unsorted/0.png", new_frames[2])
+    write_image("dented/0.png", bad_frames["chip"])
+    write_image("good lot 2/0.png", new_frames[2])
     both = edge_ad.evaluate(model_path, tmp_path)
-    assert (both.bad, both.recall, both.pixel_auroc) == (1, 1, None)
+    assert both.folders == {"good": {"Good": 1, "good lot 2": 1}, "bad": {"bad": 1, "dented": 1}}
+    assert (both.bad, both.recall, both.pixel_auroc) == (2, 1, None)
 
 
 @pytest.mark.skipif(not BOTTLE.is_dir(), reason="needs ../shared/data")

@@ -56,6 +56,13 @@ def test_the_scale_of_a_12_bit_camera_is_fixed_when_fitting(quick_fit, good_fram
     assert inspector.inspect(frame.astype(np.uint16) << 2).defective  # a quarter of the light, not a 10-bit frame
 
 
+def test_dark_or_stray_training_frames_do_not_set_the_format(quick_fit, good_frames):
+    dark = list(np.random.default_rng(0).integers(0, 5, (5, 384, 384, 3), np.uint8))
+    model = quick_fit([*good_frames[:12], *dark[1:], dark[0].astype(np.uint16)])
+    assert (model.summary["images"], model.preparation.bits) == (12, 16)
+    assert Inspector(model).inspect(dark[0]).reason == "blank"
+
+
 def test_a_saturated_background_and_one_reused_buffer(quick_fit, good_frames, new_frames):
     buffer = np.full((300, 500, 3), 255, np.uint8)
 

@@ -38,6 +38,8 @@ def test_16_bits_are_full_range_for_an_8_bit_model(write_image, frame, same_resu
 @pytest.mark.parametrize("orientation", UNDO_ORIENTATION)
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
 def test_exif_rotation(tmp_path, frame, orientation, name):
+    if name == "a.webp" and cv2.getVersionMajor() < 5:
+        pytest.skip("older OpenCV ignores a WebP's EXIF data")
     upright = frame[:320]
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -60,3 +62,13 @@ def test_a_float_file_or_a_missing_one_is_an_error(write_image, frame, tmp_path)
         read_image(write_image("a.tif", frame[..., 0].astype(np.float32)))
     with pytest.raises(FrameError, match="No such file"):
         read_image(tmp_path / "none.png")
+
+
+@pytest.mark.skipif((cv2.getVersionMajor(), cv2.getVersionMinor()) < (4, 11), reason="needs OpenCV 4.11")
+def test_a_stack_of_frames_is_an_error_but_a_thumbnail_is_not(tmp_path, frame):
+    picture = Image.fromarray(frame[..., ::-1])
+    picture.save(tmp_path / "thumbnail.tif", save_all=True, append_images=[picture.reduce(4)])
+    np.testing.assert_array_equal(read_image(tmp_path / "thumbnail.tif"), frame)
+    picture.save(tmp_path / "stack.tif", save_all=True, append_images=[picture.rotate(90)])
+    with pytest.raises(FrameError, match="several frames"):
+        read_image(tmp_path / "stack.tif")

@@ -95,10 +95,11 @@ def test_a_wrong_frame_is_an_error_and_the_next_is_judged(inspector, bad_frames,
     assert inspector.inspect(bad_frames["chip"]).defective
 
 
-@pytest.mark.parametrize(("low", "high"), [(0, 0), (255, 255), (0, 8), (120, 130)])
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (255, 255), (0, 8), (120, 220)])
 def test_a_blank_frame_is_never_good_whatever_the_cascade_says(inspector, monkeypatch, low, high):
     monkeypatch.setattr(CpuBackend, "read_map", lambda _: np.zeros((64, 64), np.float32))
-    result = inspector.inspect(np.random.default_rng(0).integers(low, high, (384, 384), np.uint8, endpoint=True))
+    light = np.linspace(low, high, 384) + np.random.default_rng(0).normal(0, 2 * (low < high), (384, 384))
+    result = inspector.inspect(light.clip(0, 255).astype(np.uint8))
     assert (result.defective, result.reason, result.regions[0].box) == (True, "blank", (0, 0, 384, 384))
     assert result.score > 1
 
