@@ -48,7 +48,10 @@ def list_images(folder: str, recursive: bool) -> list[str]:
 
 def expand_sources(sources: list[str]) -> Iterator[tuple[str, str | None]]:
     """Each image that the sources name, with None; or a folder that gave none, with the cause."""
-    for source in filterfalse(is_clutter, sources):
+    wanted = list(filterfalse(is_clutter, sources))
+    if not wanted:
+        raise InputError("there are no images among the sources")
+    for source in wanted:
         try:
             files = list_files(source, recursive=True) if Path(source).is_dir() else None
         except (InputError, OSError) as error:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -89,10 +90,9 @@ def load_good(
     # Frames taken with the lamp off must not set the level that is meant to catch them.
     dull = np.quantile(contrasts[contrasts > BLANK_SHARE * np.median(contrasts)], 0.1, method="higher")
     preparation = replace(preparation, blank_contrast=BLANK_SHARE * float(dull))
-    problems += [
-        f"{sample.name}: the frame is nearly blank" for sample in usable if preparation.is_blank(sample.scaled)
-    ]
-    usable = [sample for sample in usable if not preparation.is_blank(sample.scaled)]
+    blank = np.array([preparation.is_blank(sample.scaled) for sample in usable])
+    problems += [f"{sample.name}: the frame is nearly blank" for sample in compress(usable, blank)]
+    usable = list(compress(usable, ~blank))
     notes += [f"Skipped {problem}." for problem in problems]
     # A copy in another fold would make its twin look better than a new part does.
     distinct = list({hashlib.sha256(sample.scaled.tobytes()).digest(): sample for sample in usable}.values())

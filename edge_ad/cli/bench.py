@@ -58,6 +58,4 @@ def _read_frames(sources: list[str], most: int, preparation: Preparation) -> lis
         held_bytes += frames[-1].nbytes
         if len(frames) == most or held_bytes > MOST_FRAME_BYTES:
             break
-    if not frames:
-        raise InputError("there are no images among the sources")
     return frames

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from edge_ad_runtime.errors import EdgeAdError, InputError
+from edge_ad_runtime.errors import EdgeAdError
 from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
 
@@ -31,8 +31,6 @@ def run(options: Namespace) -> int:
             print(json.dumps(record) if options.json else describe(record), flush=True)
             if log:
                 log.write(record)
-    if not verdicts:
-        raise InputError("there are no images among the sources")
     if not options.json and verdicts.total() > 1:
         print(", ".join(f"{verdicts[name]} {name}" for name in ("good", "defective", "error")), file=sys.stderr)
     if verdicts["error"] or any(output and output.failed for output in (overlays, log)):

@@ -43,6 +43,12 @@ def test_json_lines_and_exit_status(run, parts, model_path):
     assert (good["verdict"], good["regions"], nothing["verdict"]) == ("good", [], "error")
 
 
+@pytest.mark.parametrize("command", ["inspect", "bench"])
+def test_sources_that_hold_no_image_are_an_error(run, model_path, command):
+    status, _, errors = run(command, model_path, "Thumbs.db")
+    assert (status, errors) == (2, "edge-ad: error: there are no images among the sources\n")
+
+
 def test_file_names_stay_text_in_csv(run, write_image, new_frames, model_path):
     names = ["=1+1.png", "@SUM(A1).png", "+1.png", 'a,"b"\n部品.png', os.fsdecode(b"latin\xe4.png")]
     for name in names:
