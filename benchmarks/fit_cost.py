@@ -28,6 +28,16 @@ def write_images(paths, count, folder):
         cv2.imwrite(str(folder / f"{index:04}.png"), frame)
 
 
+def timed_fit(folder, model, *options):
+    """The seconds and the peak gigabytes of one `edge-ad fit`."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "edge_ad", "fit", folder, "-o", model, "--threads", "2", *options]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+    if status:
+        raise SystemExit("fit failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("good")
@@ -37,15 +47,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             write_images(paths, count, Path(folder))
             model = Path(folder) / "part.ead"
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "edge_ad", "fit", folder, "-o", model, "--threads", "2"]
-            _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
-            seconds = time.perf_counter() - start
-            if status:
-                raise SystemExit("fit failed")
-            print(
-                f"| {count} | {seconds:.0f} | {usage.ru_maxrss * 1024 / 1e9:.2f} | {model.stat().st_size / 1e6:.1f} |"
-            )
+            seconds, gigabytes = timed_fit(folder, model)
+            print(f"| {count} | {seconds:.0f} | {gigabytes:.2f} | {model.stat().st_size / 1e6:.1f} |")
 
 
 if __name__ == "__main__":

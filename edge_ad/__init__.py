@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from edge_ad_runtime.errors import BackendError, EdgeAdError, FrameError, InputError, ModelError
     from edge_ad_runtime.images import read_image
     from edge_ad_runtime.inspector import Inspector
-    from edge_ad_runtime.result import Region, Result
+    from edge_ad_runtime.result import Pose, Region, Result
 
     from .evaluation import Evaluation, evaluate
     from .fitting import fit
@@ -28,6 +28,7 @@ __all__ = [
     "Inspector",
     "Model",
     "ModelError",
+    "Pose",
     "Region",
     "Result",
     "draw_overlay",
@@ -44,8 +45,7 @@ _HOMES = {
     ),
     "read_image": "edge_ad_runtime.images",
     "Inspector": "edge_ad_runtime.inspector",
-    "Region": "edge_ad_runtime.result",
-    "Result": "edge_ad_runtime.result",
+    **dict.fromkeys(["Pose", "Region", "Result"], "edge_ad_runtime.result"),
     "Evaluation": "edge_ad.evaluation",
     "evaluate": "edge_ad.evaluation",
     "fit": "edge_ad.fitting",

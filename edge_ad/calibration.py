@@ -11,6 +11,7 @@ CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped at 2
 LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put the threshold on top of them
 MOST_OVER_MEDIAN = 4.0
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
+COLOUR_SHARE = 0.02  # ... and for the check of colour
 LEAST_EARLY_REJECT = 1.5  # Rejects are rare, so hurrying a doubtful one saves no time and coarsens its score and map.
 MOST_ACCEPTED_FIRST = 0.5  # the share of good parts below stage 1's lower exit
 MOST_ACCEPTED_THIRD = 0.65
@@ -50,7 +51,8 @@ def find_outliers(good: Array) -> Array:
 
 def calibrate(good: Array, planted: Array, known_defects: Array, false_reject_rate: float) -> tuple[Exits, ...]:
     early_stages = good.shape[1] - 1
-    thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE))
+    thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE - COLOUR_SHARE))
+    known_defects = known_defects[np.isfinite(known_defects[:, -1])]  # The others fail whatever the cascade says.
     reachable = known_defects[known_defects[:, -1] / MARGIN > np.quantile(good[:, -1], 1 - MOST_REJECTS_FOR_DEFECTS)]
     thresholds[-1] = (reachable[:, -1] / MARGIN).min(initial=thresholds[-1])
 

@@ -17,7 +17,9 @@ from edge_ad_runtime.model_file import STAGE_COUNT, ModelContents
 
 from .folders import list_images, subfolders
 from .metrics import PixelMetrics, auroc
+from .overlay import draw_overlay
 from .progress import Progress, track
+from .report import check_report_path, write_report
 
 _log = logging.getLogger("edge_ad")
 
@@ -35,6 +37,7 @@ class Judgement:
     source: str
     label: str  # "good" or "bad"
     verdict: str
+    reason: str | None
     score: float
     stages: int
 
@@ -56,6 +59,7 @@ class Evaluation:
     exits: dict[str, list[int]]  # for "good" and "bad", how many images left at each stage
     folders: dict[str, dict[str, int]]  # for "good" and "bad", the folders taken as such and their image counts
     all_stages: bool
+    threshold: float
     errors: list[str]  # images that could not be judged, which no figure counts, and masks that could not be used
     images: list[Judgement]
 
@@ -69,29 +73,49 @@ def evaluate(
     backend: str = "auto",
     threads: int | None = None,
     progress: Progress | None = None,
+    report: PathLike | None = None,
 ) -> Evaluation:
-    """Inspect a data set in the MVTec layout, or one with plain `good` and `bad` folders."""
+    """Inspect a data set in the MVTec layout, or one with plain `good` and `bad` folders.
+
+    `report` names an HTML page to write.
+    """
     labelled = read_layout(dataset)
+    if report is not None:
+        check_report_path(report)
+    with Inspector(model, backend, threads, threshold) as inspector:
+        evaluation = _measure(inspector, labelled, all_stages, threshold, progress)
+
+        def overlay(path: str) -> Array:
+            frame = read_image(path)
+            return draw_overlay(frame, inspector.inspect(frame, all_stages))
+
+        if report is not None:
+            write_report(report, evaluation, os.fspath(dataset), overlay)
+    return evaluation
+
+
+def _measure(
+    inspector: Inspector, labelled: list[LabelledImage], all_stages: bool, threshold: float, progress: Progress | None
+) -> Evaluation:
     has_masks = any(image.mask for image in labelled)
     pixels = PixelMetrics()
     judgements, errors, masked = [], [], 0
-    with Inspector(model, backend, threads, threshold) as inspector:
-        for image in track(labelled, len(labelled), "Inspecting", progress):
+    for image in track(labelled, len(labelled), "Inspecting", progress):
+        try:
+            result = inspector.inspect(read_image(image.path), all_stages)
+        except FrameError as error:
+            errors.append(f"{image.path}: {error}")
+            continue
+        label = "bad" if image.bad else "good"
+        judgements.append(Judgement(image.path, label, result.verdict, result.reason, result.score, result.stages))
+        if image.mask:
             try:
-                result = inspector.inspect(read_image(image.path), all_stages)
+                pixels.add(result.heatmap(), _read_mask(image.mask, result.source_wh))
+                masked += 1
             except FrameError as error:
-                errors.append(f"{image.path}: {error}")
-                continue
-            label = "bad" if image.bad else "good"
-            judgements.append(Judgement(image.path, label, result.verdict, result.score, result.stages))
-            if image.mask:
-                try:
-                    pixels.add(result.heatmap(), _read_mask(image.mask, result.source_wh))
-                    masked += 1
-                except FrameError as error:
-                    errors.append(f"{image.mask}: {error}")
-            elif has_masks and not image.bad:
-                pixels.add(result.heatmap(), np.zeros(result.source_wh[::-1], bool))
+                errors.append(f"{image.mask}: {error}")
+        elif has_masks and not image.bad:
+            pixels.add(result.heatmap(), np.zeros(result.source_wh[::-1], bool))
 
     good, bad = ([item for item in judgements if item.label == label] for label in ("good", "bad"))
     good_scores, bad_scores = (np.array([item.score for item in items]) for items in (good, bad))
@@ -117,6 +141,7 @@ def evaluate(
             for label in ("good", "bad")
         },
         all_stages=all_stages,
+        threshold=threshold,
         errors=errors,
         images=judgements,
     )

@@ -59,14 +59,18 @@ def advice(summary: dict[str, Any]) -> list[str]:
             f"extrapolated. Give {math.ceil(1 / rate)} or more."
         )
     if rejects and scipy.special.bdtrc(rejects - 1, images, rate) < 0.05:  # more than chance explains
-        cause = ", partly to catch the known defects" if summary["known_defects"] else ""
         lines.append(
             f"Expect about {rejects / images:.1%} false rejects, not {100 * rate:g}%: {rejects} of {images} held-out "
-            f"good images were rejected{cause}. Inspecting with a threshold above 1 passes more parts, good and bad."
+            f"good images were rejected. Inspecting with a threshold above 1 passes more parts, good and bad."
+        )
+    if summary["min_defect"] and math.ceil(summary["min_defect"]) < summary["visible_defect"]:
+        lines.append(
+            f"Defects smaller than {summary['visible_defect']} px may be missed, though {summary['min_defect']:g} px "
+            "was asked for: the frames hold no finer detail. A closer view would help."
         )
     if caught < WEAK_BELOW * planted:
         lines.append(
             f"The model is weak on small defects: it caught {caught} of {planted} planted ones. "
-            "More images, a steadier pose or a closer view would help."
+            "More images, a closer view or a region of interest would help."
         )
     return lines

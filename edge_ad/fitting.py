@@ -1,6 +1,8 @@
 """Good images in, a calibrated model out."""
 
 import logging
+import math
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -12,18 +14,26 @@ from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.backends.cpu import choose_threads
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import STAGE_COUNT
+from edge_ad_runtime.preparation import Preparation, View
 
-from .calibration import calibrate, find_outliers
+from .calibration import COLOUR_SHARE, calibrate, find_outliers
 from .findings import advice, doubtful_images, measure, missed_defects
+from .framing import Framer
+from .gallery import Gallery, load_gallery
 from .learning import FOLDS, MOST_VIEWS, Learner
 from .model import Model
 from .planting import KINDS, plant_defect
-from .presets import find_preset
+from .presets import Preset, find_preset, tiles_in
 from .progress import Progress, show_progress
-from .training_images import Images, Sample, gather, load_good, load_samples
-from .workers import start_workers
+from .roi import read_mask, to_roi
+from .scaling import stage_dampings, stage_units
+from .staging import ALIGN_CHOICES, Staged, final_preparation, stage_images
+from .training_images import Images, Sample, Source, check_good, gather, load_samples, survey
+from .workers import Workers, start_workers
 
 PLANTED_DEFECTS = 500
+LEAST_PLANTED_OF_A_KIND = 8
+MOST_TILES_AT_ONCE = 64  # The network takes about 20 MB a tile, for each thread that runs it.
 
 _log = logging.getLogger("edge_ad")
 
@@ -33,6 +43,9 @@ def fit(
     *,
     false_reject_rate: float = 0.01,
     defects: Images | None = None,
+    align: str = "auto",
+    roi: PathLike | Array | None = None,
+    min_defect: float | None = None,
     preset: str = "default",
     weights: PathLike | None = None,
     seed: int = 0,
@@ -42,105 +55,147 @@ def fit(
     """Learn what good parts look like from a folder, paths or arrays.
 
     `defects` are known bad parts. They are not learned from: they can only lower the threshold and tighten the
-    early exits. What the user should know is logged as warnings, and kept in the model's `notes`.
+    early exits. `roi` is a mask, white where frames are inspected, and `min_defect` the side in source pixels of the
+    smallest defect that matters. What the user should know is logged as warnings, and kept in the model's `notes`.
     """
     if not 0 < false_reject_rate < 0.5:
         raise InputError(f"expected a false-reject rate above 0 and below 0.5 (0.01 is 1%), got {false_reject_rate}")
     if seed < 0:
         raise InputError(f"expected a seed of 0 or more, got {seed}")
+    if align not in ALIGN_CHOICES:
+        raise InputError(f"expected one of {', '.join(ALIGN_CHOICES)} for align, got {align!r}")
+    if min_defect is not None and not 0 < min_defect < math.inf:
+        raise InputError(f"expected a min-defect above 0, in pixels, got {min_defect}")
     settings = find_preset(preset)
+    if not settings.adapts and (align in ("shift", "rotate") or roi is not None or min_defect is not None):
+        raise InputError(f"the preset {preset} has a fixed input: it takes no alignment, ROI or min-defect")
+    mask = None if roi is None else read_mask(roi)
     notes: list[str] = []
     good_sources = gather(images, notes)
-    defect_sources = [] if defects is None else gather(defects, notes, recursive=True)
+    defect_sources = None if defects is None else gather(defects, notes, recursive=True)
+    threads = choose_threads(threads)
 
-    with start_workers(choose_threads(threads), progress) as workers:
+    with start_workers(threads, progress) as workers:
         backbone = load_backbone(weights)
-        preparation, samples = load_good(good_sources, settings, workers, notes)
-        known: list[Sample] = []
-        if defects is not None:
-            known, problems = load_samples(defect_sources, preparation, workers, "Reading known defects")
-            if not known:
-                raise InputError(f"no known defect can be used: {problems[0] if problems else 'none was given'}")
-            notes += [f"Skipped the known defect {problem}." for problem in problems]
-            _refuse_overlap(samples, known)
+        framer, samples = _check_images(good_sources, mask, min_defect, settings, workers, notes)
+        known = [] if defect_sources is None else _check_defects(defect_sources, framer.base, samples, workers, notes)
+        sources = [samples[index].source for index in np.random.default_rng(seed).permutation(len(samples))]
+        staged = stage_images(sources, framer, align, settings, backbone, workers, seed, notes)
 
-        random = np.random.default_rng(seed)
-        samples = [samples[index] for index in random.permutation(len(samples))]
-        learner = Learner(backbone, preparation, settings, workers)
-        whole, without_fold, kept, good_maps = _learn_without_outliers(learner, samples, seed)
-        units = _units(good_maps)
-        good = learner.peaks(good_maps, units)
-        planted = learner.peaks(_planted_maps(learner, without_fold, samples, kept, seed), units)
+    tiles = tiles_in(staged.gallery.preparation.tile_wh)
+    with start_workers(max(min(threads, int(MOST_TILES_AT_ONCE / tiles)), 1), progress) as workers:
+        learner = Learner(backbone, staged.gallery.preparation, settings, workers)
+        whole, without_fold, kept, good_maps = _learn_without_outliers(learner, staged, seed)
+        preparation = final_preparation(staged, kept, COLOUR_SHARE * false_reject_rate, workers, seed)
+        dampings = stage_dampings(good_maps) if staged.is_texture else None
+        units = stage_units(good_maps if dampings is None else good_maps * dampings)
+        good = learner.peaks(good_maps, units, dampings)
+        planted = learner.peaks(_planted_maps(learner, without_fold, staged.gallery, kept, seed), units, dampings)
         known_peaks = np.empty((0, STAGE_COUNT))
         if known:
-            maps = learner.stage_maps(
-                [whole], np.zeros(len(known), int), lambda index: known[index].scaled, "Scoring known defects"
-            )
-            known_peaks = learner.peaks(maps, units)
+            bad = load_gallery(known, preparation, workers, "Preparing known defects")
+            maps = learner.stage_maps([whole], np.zeros(len(bad), int), bad.view, "Scoring known defects")
+            known_peaks = learner.peaks(maps, units, dampings)
+            known_peaks[[_fails_outright(bad, index) for index in range(len(bad))]] = np.inf
 
     exits = calibrate(good, planted, known_peaks, false_reject_rate)
-    outliers = sorted(sample.name for sample in compress(samples, ~kept))
+    outliers = sorted(source.name for source in compress(sources, ~kept))
     summary = {
         "preset": preset,
         "weights": HUB_REPOSITORY if weights is None else Path(weights).name,
         "seed": int(seed),
         "false_reject_rate": float(false_reject_rate),
+        "min_defect": None if min_defect is None else float(min_defect),
         "outliers": len(outliers),
+        **staged.summary,
         **measure(exits, good, planted, known_peaks),
     }
     notes += [f"{name} looks defective, so the model learned without it." for name in outliers]
-    notes += doubtful_images([sample.name for sample in compress(samples, kept)], good, exits)
-    notes += missed_defects([sample.name for sample in known], known_peaks, exits)
+    notes += doubtful_images([source.name for source in compress(sources, kept)], good, exits)
+    notes += missed_defects([source.name for source in known], known_peaks, exits)
     notes += advice(summary)
     for note in notes:
         _log.warning("%s", note)
-    graphs = stage_graphs(backbone, preparation.tile_wh, whole, units.tolist(), settings.fuse)
+    graphs = stage_graphs(backbone, preparation.tile_wh, whole, units.tolist(), settings.fuse, dampings)
     return Model(preparation, exits, graphs, summary, outliers=tuple(outliers), notes=tuple(notes))
 
 
-def _refuse_overlap(samples: list[Sample], known: list[Sample]) -> None:
-    bad = {sample.scaled.tobytes() for sample in known}
-    both = [sample.name for sample in samples if sample.scaled.tobytes() in bad]
+def _check_images(
+    sources: list[Source],
+    mask: Array | None,
+    min_defect: float | None,
+    preset: Preset,
+    workers: Workers,
+    notes: list[str],
+) -> tuple[Framer, list[Sample]]:
+    base, roi = survey(sources, preset, workers), None
+    if mask is not None:
+        roi = to_roi(mask, base.frame_wh)
+        base = replace(base, crop=roi.crop)
+    if preset.adapts:
+        base = Framer(base, roi, min_defect).unaligned()
+    base, samples = check_good(sources, base, workers, notes)
+    return Framer(base, roi, min_defect), samples
+
+
+def _check_defects(
+    sources: list[Source], preparation: Preparation, good: list[Sample], workers: Workers, notes: list[str]
+) -> list[Source]:
+    known, problems = load_samples(sources, preparation, workers, "Reading known defects")
+    if not known:
+        raise InputError(f"no known defect can be used: {problems[0] if problems else 'none was given'}")
+    notes += [f"Skipped the known defect {problem}." for problem in problems]
+    bad = {sample.digest for sample in known}
+    both = [sample.source.name for sample in good if sample.digest in bad]
     if both:
         raise InputError(f"{len(both)} images are given both as good and as known defects, such as {both[0]}")
+    return [sample.source for sample in known]
+
+
+def _fails_outright(gallery: Gallery, index: int) -> bool:
+    """Whether presence, pose or colour rejects the image, so that the cascade's threshold need not."""
+    preparation, match, look = gallery.preparation, gallery.matches[index], gallery.view(index).look
+    discoloured = preparation.appearance and look and preparation.appearance.tint_scores(look).max() > 1
+    return bool(discoloured or preparation.fault(match, look))
 
 
 def _learn_without_outliers(
-    learner: Learner, samples: list[Sample], seed: int
+    learner: Learner, staged: Staged, seed: int
 ) -> tuple[list[Subspace], list[list[Subspace]], Array, Array]:
-    """Return the subspaces, those without each fold, which samples were kept, and their out-of-fold maps."""
-    features = learner.extract_features([sample.scaled for sample in samples], seed)
+    """Return the subspaces, those without each fold, which images were kept, and their out-of-fold maps."""
+    features = learner.extract_features(staged.gallery, staged.augmentation, seed)
 
     def learn(kept: Array) -> tuple[list[Subspace], list[list[Subspace]], Array, Array]:
-        whole, without_fold = learner.learn(features, kept)
+        whole, without_fold = learner.learn(features, kept, staged.is_texture)
         indices = np.flatnonzero(kept)
         maps = learner.stage_maps(
-            without_fold, indices % FOLDS, lambda index: samples[indices[index]].scaled, "Scoring held-out images"
+            without_fold, indices % FOLDS, lambda index: staged.gallery.view(indices[index]), "Scoring held-out images"
         )
         return whole, without_fold, kept, maps
 
-    learned = learn(np.ones(len(samples), bool))
-    outliers = find_outliers(learner.peaks(learned[-1], _units(learned[-1])))
+    kept = staged.has_part.copy()
+    learned = learn(kept)
+    outliers = find_outliers(learner.peaks(learned[-1], stage_units(learned[-1])))
     if not outliers.any():
         return learned
     del learned  # The paper's preset cannot afford two sets of subspaces.
-    return learn(~outliers)
-
-
-def _units(good_maps: Array) -> Array:
-    """Each stage's median peak on good images, which puts the stages on one scale."""
-    return np.asarray(np.maximum(np.median(good_maps.max(axis=(2, 3)), axis=0), 1e-6), np.float64)
+    kept[np.flatnonzero(kept)[outliers]] = False
+    return learn(kept)
 
 
 def _planted_maps(
-    learner: Learner, without_fold: list[list[Subspace]], samples: list[Sample], kept: Array, seed: int
+    learner: Learner, without_fold: list[list[Subspace]], gallery: Gallery, kept: Array, seed: int
 ) -> Array:
     """Maps of planted defects, in equal runs of each kind, each from a model that never saw its host image."""
-    hosts = np.resize(np.flatnonzero(kept), PLANTED_DEFECTS)
-    kinds = np.repeat(list(KINDS), PLANTED_DEFECTS // len(KINDS))
+    preparation = gallery.preparation
+    each = PLANTED_DEFECTS // len(KINDS)
+    each = max(round(each / tiles_in(preparation.tile_wh)), min(each, LEAST_PLANTED_OF_A_KIND))
+    kinds = np.repeat(list(KINDS), each)
+    hosts = np.resize(np.flatnonzero(kept), len(kinds))
 
-    def plant(index: int) -> Array:
+    def plant(index: int) -> View:
         random = np.random.default_rng([seed, MOST_VIEWS + index])
-        return plant_defect(samples[hosts[index]].scaled, kinds[index], random)
+        view = gallery.view(hosts[index])
+        return replace(view, tile=plant_defect(view.tile, view.mask, kinds[index], random))
 
     return learner.stage_maps(without_fold, hosts % FOLDS, plant, "Scoring planted defects")

@@ -5,7 +5,7 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.images import check_frame
-from edge_ad_runtime.preparation import to_8_bits, to_bgr
+from edge_ad_runtime.pixels import to_8_bits, to_bgr
 from edge_ad_runtime.result import Result
 
 # The scale is fixed, in units of the threshold, so that a good part stays clear and pictures can be compared.
@@ -27,7 +27,7 @@ def draw_overlay(frame: Array, result: Result) -> Array:
 
     size = max(0.35, min(*result.source_wh) / 800)
     thickness = max(1, round(2 * size))
-    caption = f"{'blank' if result.reason == 'blank' else result.verdict} {result.score:.2f}"
+    caption = f"{result.verdict if result.reason in (None, 'anomaly') else result.reason} {result.score:.2f}"
     (width, height), _ = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, size, thickness)
     gap = height // 2
     colour = DEFECTIVE_BGR if result.defective else GOOD_BGR

@@ -10,20 +10,22 @@ from edge_ad_runtime.aliases import Array
 Random = np.random.Generator
 
 
-def plant_defect(tile: Array, kind: str, random: Random) -> Array:
-    """Return a copy of a tile with one defect, from barely visible to plain."""
-    centre = _choose_place(tile, random)
+def plant_defect(tile: Array, mask: Array, kind: str, random: Random) -> Array:
+    """Return a copy of a tile with one defect, from barely visible to plain, where the map's mask counts."""
+    centre = _choose_place(tile, mask, random)
     cover = np.zeros(tile.shape[:2], np.uint8)
     paint = KINDS[kind](tile, cover, centre, random)
     opacity = cv2.GaussianBlur(cover.astype(np.float32) / 255, (0, 0), 0.6)[..., None]
     return np.asarray(np.clip(np.rint(tile + opacity * (paint - tile)), 0, 255), np.uint8)
 
 
-def _choose_place(tile: Array, random: Random) -> Array:
+def _choose_place(tile: Array, mask: Array, random: Random) -> Array:
     """Prefer places near detail: a mark on an empty background would flatter the model."""
     grey = cv2.cvtColor(tile, cv2.COLOR_BGR2GRAY)
     edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     weights = cv2.blur(edges.astype(np.float64), (25, 25)).clip(0.1).ravel() ** 2
+    if mask.any():
+        weights *= cv2.resize(mask, grey.shape[::-1], interpolation=cv2.INTER_NEAREST).ravel() > 0
     row, column = np.unravel_index(random.choice(grey.size, p=weights / weights.sum()), grey.shape)
     return np.array([column, row])
 

@@ -4,20 +4,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from edge_ad_runtime.aliases import Size
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.limits import MAX_TILE_SIDE
 
-Size = tuple[int, int]
+from .augmentation import Augmentation
+
 TILE_PIXELS = 256 * 256
 TILE_STEP = 32  # the last stage's stride
-
-
-@dataclass(frozen=True)
-class Augmentation:
-    zoom: tuple[float, float]
-    degrees: float
-    shift: float  # tile pixels
-    gain: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -27,9 +21,16 @@ class Preset:
     rank: Callable[[int], int]  # channels -> columns of W_high
     fuse: bool  # judge each stage on the mean of the maps so far, not on its own
     augmentation: Augmentation
+    adapts: bool  # align, follow the ROI and the smallest defect, and check presence and colour
 
 
-def _whole_frame(frame_wh: Size) -> tuple[Size, Size]:
+def tiles_in(tile_wh: Size) -> float:
+    """How many tiles of the default size this one is worth; 1 if it is about that size or smaller."""
+    tiles = tile_wh[0] * tile_wh[1] / TILE_PIXELS
+    return tiles if tiles > 1.2 else 1.0
+
+
+def fitting_tile(frame_wh: Size) -> Size:
     """The tile that best keeps the frame's shape at about TILE_PIXELS."""
     aspect = frame_wh[0] / frame_wh[1]
     sides = range(TILE_STEP, MAX_TILE_SIDE + 1, TILE_STEP)
@@ -38,8 +39,7 @@ def _whole_frame(frame_wh: Size) -> tuple[Size, Size]:
     def misfit(size: Size) -> float:
         return 4 * abs(math.log(size[0] / size[1] / aspect)) + abs(math.log(size[0] * size[1] / TILE_PIXELS))
 
-    tile_wh = min(candidates, key=misfit)
-    return tile_wh, tile_wh
+    return min(candidates, key=misfit)
 
 
 def _pad_resize_crop(frame_wh: Size) -> tuple[Size, Size]:
@@ -50,11 +50,12 @@ def _pad_resize_crop(frame_wh: Size) -> tuple[Size, Size]:
 
 PRESETS = {
     "default": Preset(
-        sizes=_whole_frame,
+        sizes=lambda frame_wh: (fitting_tile(frame_wh),) * 2,
         group_side=2,
         rank=lambda channels: 48,
         fuse=True,
-        augmentation=Augmentation(zoom=(1, 1), degrees=2, shift=2, gain=(0.8, 1.2)),
+        augmentation=Augmentation(zoom=(1, 1), degrees=2, shift=2, gain=(0.72, 1.2)),
+        adapts=True,
     ),
     "paper": Preset(
         sizes=_pad_resize_crop,
@@ -62,6 +63,7 @@ PRESETS = {
         rank=lambda channels: round(0.3 * channels),
         fuse=False,
         augmentation=Augmentation(zoom=(1, 1.1), degrees=2.5, shift=0, gain=(1, 1)),
+        adapts=False,
     ),
 }
 

@@ -21,37 +21,50 @@ def group_cells(grid_hw: tuple[int, int], side: int) -> Array:
 
 
 def fit_subspaces(
-    features: Array, groups: Array, rank: int, folds: Array, fold_count: int, workers: Workers, step: str
+    features: Array,
+    groups: Array,
+    pools: Array | None,
+    rank: int,
+    folds: Array,
+    fold_count: int,
+    workers: Workers,
+    step: str,
 ) -> list[Subspace]:
     """Fit a subspace on all views, then one without each fold. They share one pass over the features.
 
-    `features` is views x cells x channels. `folds` gives each view's fold, and -1 for a view to ignore.
+    `features` is views x cells x channels. Cells of a group with the same number in `pools` share a mean.
+    `folds` gives each view's fold, and -1 for a view to ignore.
     """
     channels = features.shape[2]
     left_out = [-1, *range(fold_count)]
-    means = np.empty((len(left_out), *groups.shape, channels), np.float32)
+    mean_of_cell = np.arange(features.shape[1]) if pools is None else np.unique(pools, return_inverse=True)[1]
+    means = np.empty((len(left_out), mean_of_cell.max() + 1, channels), np.float16)
     bases = np.empty((len(left_out), len(groups), channels, rank), np.float16)
     views = np.argsort(folds, kind="stable")[np.count_nonzero(folds < 0) :]
     fold_names, counts = np.unique(folds[views], return_counts=True)
     start = np.random.default_rng(0).standard_normal((channels, rank + SPARE_DIRECTIONS), np.float32)
 
     def fit_group(group: int) -> None:
-        samples = features[views[:, None], groups[group]].astype(np.float32)
-        centre = samples.mean(axis=0)
+        cells = np.unique(groups[group])
+        rows_of_means = mean_of_cell[cells]
+        together = rows_of_means[:, None] == rows_of_means
+        pooling = (together / together.sum(axis=1, keepdims=True)).astype(np.float32)
+        samples = features[views[:, None], cells].astype(np.float32)
+        centre = pooling @ samples.mean(axis=0)
         samples -= centre  # Centred sums survive float32.
         by_fold = np.split(samples, np.cumsum(counts)[:-1])
-        sums = np.stack([part.sum(axis=0) for part in by_fold])
+        sums = np.stack([pooling @ part.sum(axis=0) for part in by_fold])
         scatters = [rows.T @ rows for rows in (part.reshape(-1, channels) for part in by_fold)]
         for index, fold in enumerate(left_out):
             kept = np.flatnonzero(fold_names != fold)
             count = int(counts[kept].sum())
             shift = sums[kept].sum(axis=0) / count
             scatter = sum(scatters[part] for part in kept) - (count * shift.T) @ shift
-            means[index, group] = centre + shift
+            means[index, rows_of_means] = centre + shift
             bases[index, group] = leading_directions(scatter, rank, start)
 
     workers.map(step, fit_group, range(len(groups)))
-    return [Subspace(groups, mean, basis) for mean, basis in zip(means, bases, strict=True)]
+    return [Subspace(groups, mean, mean_of_cell[groups], basis) for mean, basis in zip(means, bases, strict=True)]
 
 
 def leading_directions(scatter: Array, rank: int, start: Array) -> Array:

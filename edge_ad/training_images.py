@@ -1,10 +1,9 @@
-"""Gather the images given to `fit`, learn their format, and scale the usable ones."""
+"""Gather the images given to `fit`, learn their format, and find the usable ones."""
 
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +12,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import check_frame, read_image
-from edge_ad_runtime.preparation import Preparation, contrast
+from edge_ad_runtime.preparation import Preparation
 
 from .folders import is_clutter, list_images, subfolders
 from .presets import Preset
@@ -40,9 +39,12 @@ class Source:
 
 @dataclass(frozen=True)
 class Sample:
-    name: str
-    scaled: Array
+    """An image that proved usable. Its pixels are not kept: how they are scaled is not yet settled."""
+
+    source: Source
     aspect: float
+    contrast: float
+    digest: bytes
 
 
 def gather(images: Images, notes: list[str], recursive: bool = False) -> list[Source]:
@@ -77,30 +79,31 @@ def _folder_images(folder: str, recursive: bool, notes: list[str]) -> list[str]:
     return images
 
 
-def load_good(
-    sources: list[Source], preset: Preset, workers: Workers, notes: list[str]
+def check_good(
+    sources: list[Source], preparation: Preparation, workers: Workers, notes: list[str]
 ) -> tuple[Preparation, list[Sample]]:
-    """Return how the model will see frames, and each distinct usable image seen that way."""
-    _require_enough(len(sources), "")
-    preparation = _survey(sources, preset, workers)
+    """Return the preparation with the shapes and the contrast that it accepts, and each distinct usable image."""
     usable, problems = load_samples(sources, preparation, workers, "Reading images")
     if len(problems) > len(sources) / 2:
         raise InputError(f"{len(problems)} of the {len(sources)} images cannot be used, such as {problems[0]}")
-    contrasts = np.array([contrast(sample.scaled) for sample in usable])
-    # Frames taken with the lamp off must not set the level that is meant to catch them.
-    dull = np.quantile(contrasts[contrasts > BLANK_SHARE * np.median(contrasts)], 0.1, method="higher")
-    preparation = replace(preparation, blank_contrast=BLANK_SHARE * float(dull))
-    blank = np.array([preparation.is_blank(sample.scaled) for sample in usable])
-    problems += [f"{sample.name}: the frame is nearly blank" for sample in compress(usable, blank)]
-    usable = list(compress(usable, ~blank))
+    level = blank_contrast([sample.contrast for sample in usable])
+    problems += [f"{sample.source.name}: the frame is nearly blank" for sample in usable if sample.contrast <= level]
+    usable = [sample for sample in usable if sample.contrast > level]
     notes += [f"Skipped {problem}." for problem in problems]
     # A copy in another fold would make its twin look better than a new part does.
-    distinct = list({hashlib.sha256(sample.scaled.tobytes()).digest(): sample for sample in usable}.values())
+    distinct = list({sample.digest: sample for sample in usable}.values())
     if len(distinct) < len(usable):
         notes.append(f"Skipped {len(usable) - len(distinct)} exact copies of other images.")
     _require_enough(len(distinct), f" ({problems[0]})" if problems else "")
     aspects = [sample.aspect for sample in distinct]
-    return replace(preparation, aspect_range=(min(aspects) / ASPECT_MARGIN, max(aspects) * ASPECT_MARGIN)), distinct
+    aspect_range = min(aspects) / ASPECT_MARGIN, max(aspects) * ASPECT_MARGIN
+    return replace(preparation, aspect_range=aspect_range, blank_contrast=level), distinct
+
+
+def blank_contrast(contrasts: list[float]) -> float:
+    # Frames taken with the lamp off must not set the level that is meant to catch them.
+    lit = [contrast for contrast in contrasts if contrast >= BLANK_SHARE * np.median(contrasts)]
+    return max(BLANK_SHARE * float(np.quantile(lit, 0.1, method="higher")), 1e-6)
 
 
 def load_samples(
@@ -114,15 +117,18 @@ def load_samples(
             scaled = preparation.scale(frame)
         except FrameError as error:
             return f"{source.name}: {error}"
-        if preparation.is_blank(scaled):
+        contrast = preparation.contrast(scaled)
+        if contrast <= preparation.blank_contrast:
             return f"{source.name}: the frame is blank"
-        return Sample(source.name, scaled, frame.shape[1] / frame.shape[0])
+        return Sample(source, frame.shape[1] / frame.shape[0], contrast, hashlib.sha256(scaled.tobytes()).digest())
 
     loaded = workers.map(step, load, sources)
     return [item for item in loaded if isinstance(item, Sample)], [item for item in loaded if isinstance(item, str)]
 
 
-def _survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparation:
+def survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparation:
+    """Learn the frames' size and bit depth from a few of them."""
+    _require_enough(len(sources), "")
     problems = []
 
     def measure(source: Source) -> tuple[int, int, int | None] | None:

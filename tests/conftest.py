@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad import fitting, learning
+from edge_ad import fitting, learning, staging, trial
+from edge_ad.cli import main
 from edge_ad.sample_parts import DEFECTS, draw_part
 
 
@@ -47,9 +48,45 @@ def inspector(model_path):
 @pytest.fixture
 def quick_fit(monkeypatch):
     """`fit` with fewer views and planted defects, for tests that need a model of their own."""
+    return shortened(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def fit_once():
+    """`quick_fit` for fixtures that outlive a test."""
+
+    def fit(*images, **options):
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            return shortened(monkeypatch)(*images, progress=None, **options)
+
+    return fit
+
+
+def shortened(monkeypatch):
     monkeypatch.setattr(learning, "LEAST_VIEWS", 100)
     monkeypatch.setattr(fitting, "PLANTED_DEFECTS", 20)
+    monkeypatch.setattr(staging, "LOOK_TILES", 60)
+    monkeypatch.setattr(trial, "TRIAL_IMAGES", 16)
+    monkeypatch.setattr(trial, "TRIAL_VIEWS", 48)
     return edge_ad.fit
+
+
+@pytest.fixture(scope="session")
+def move():
+    def moved(frame, x=0, y=0, angle=0):
+        height, width = frame.shape[:2]
+        motion = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
+        motion[:, 2] += x, y
+        return cv2.warpAffine(frame, motion, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+    return moved
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """The command line in this process: its status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: (main([str(argument) for argument in arguments]), *capsys.readouterr())
 
 
 @pytest.fixture

@@ -10,14 +10,17 @@ from importlib import import_module
 from edge_ad_runtime.errors import EdgeAdError
 from edge_ad_runtime.limits import MAX_FRAME_PIXELS
 
+from ..addresses import scrubbed
 from .arguments import parse_arguments
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parse_arguments(sys.argv[1:] if arguments is None else arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = parse_arguments(arguments)
     # OpenCV reads these as it loads. The first makes it refuse a huge image from its header.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_FRAME_PIXELS))
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg's messages may quote an address, password and all.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for file names that the terminal cannot spell
     try:
@@ -30,9 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again, flushing at exit
     except (EdgeAdError, OSError) as error:
-        print(f"edge-ad: error: {error}", file=sys.stderr)
+        print(scrubbed(f"edge-ad: error: {error}", arguments), file=sys.stderr)
     except KeyboardInterrupt:
         print("\nedge-ad: interrupted", file=sys.stderr)
     except Exception:  # Python's own status for a crash is 1, which here means a defective part.
-        traceback.print_exc()
+        print(scrubbed(traceback.format_exc(), arguments), end="", file=sys.stderr)
     return 2

@@ -3,10 +3,17 @@
 import argparse
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import NoReturn
+
+from ..addresses import scrubbed
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="edge-ad", description="Visual inspection learned from good parts.")
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            super().error(scrubbed(message, arguments))
+
+    parser = Parser(prog="edge-ad", description="Visual inspection learned from good parts.")
     parser.add_argument("--version", action="version", version=f"edge-ad {version('edge-ad')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -24,16 +31,26 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     fit.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     fit.add_argument("--false-reject-rate", type=rate, default=0.01, metavar="RATE", help="default: 0.01, or 1%%")
     fit.add_argument("--defects", metavar="DIR", help="known bad parts, to place the threshold and tighten the exits")
+    fit.add_argument("--align", choices=["auto", "off", "shift", "rotate"], default="auto", help="default: auto")
+    fit.add_argument("--roi", metavar="MASK", help="an image, white where frames are inspected and black elsewhere")
+    fit.add_argument("--min-defect", type=float, metavar="PX", help="the smallest defect that matters, in pixels")
     fit.add_argument("--preset", choices=["default", "paper"], default="default")
     fit.add_argument("--seed", type=int, default=0, help="default: 0")
 
-    inspect = command("inspect", "judge images; exit 0 if all are good, 1 if any is defective, 2 on any error")
-    inspect.add_argument("sources", metavar="SOURCE", nargs="+", help="image files, or folders to search")
-    inspect.add_argument("--csv", metavar="FILE", help="also write a row for each image")
-    inspect.add_argument("--save", metavar="DIR", help="write an overlay for each image")
+    inspect = command("inspect", "judge frames; exit 0 if all are good, 1 if any is defective, 2 on any error")
+    inspect.add_argument(
+        "sources", metavar="SOURCE", nargs="+", help="images, folders, videos, camera numbers, addresses or pipelines"
+    )
+    inspect.add_argument("--watch", action="store_true", help="go on judging the files that arrive in the folders")
+    inspect.add_argument(
+        "--timeout", type=seconds, default=5.0, metavar="S", help="a source silent for so long has stalled (default: 5)"
+    )
+    inspect.add_argument("--csv", metavar="FILE", help="also write a row for each frame")
+    inspect.add_argument("--save", metavar="DIR", help="write an overlay for each frame")
 
     evaluate = command("eval", "measure a model on labelled images")
     evaluate.add_argument("dataset", metavar="DATASET_DIR", help="the MVTec layout, or good/ and bad/")
+    evaluate.add_argument("--report", metavar="FILE.html", help="also write a page with charts and the worst mistakes")
 
     bench = command("bench", "time a model, from the decoded frame to the verdict")
     bench.add_argument("sources", metavar="SOURCE", nargs="*", help="real frames; without them early exit is estimated")
@@ -61,6 +78,12 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
 
 def rate(text: str) -> float:
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) <= 1_000_000:
+        raise argparse.ArgumentTypeError(f"expected above 0 and up to 1000000, got {text}")
+    return float(text)
 
 
 def count(text: str) -> int:

@@ -10,7 +10,7 @@ from edge_ad_runtime.inspector import Inspector
 from ..fitting import fit
 from ..overlay import draw_overlay
 from ..sample_parts import DEFECTS, draw_part
-from .info import describe_summary
+from .info import describe_model
 from .records import describe, result_record
 
 TRAINING_PARTS = 100
@@ -26,7 +26,7 @@ def run(options: Namespace) -> int:
     ]
     model = fit(training, weights=options.weights)
     model.save(model_path)
-    print(*describe_summary(model.summary), "", sep="\n")
+    print(*describe_model(model), "", sep="\n")
 
     overlays, right = [], 0
     cases = [None] * len(DEFECTS) + list(DEFECTS) * 2

@@ -16,6 +16,7 @@ def run(options: Namespace) -> int:
         backend=options.backend,
         threads=options.threads,
         progress=show_progress,
+        report=options.report,
     )
     for error in evaluation.errors:
         print(f"edge-ad: error: {error}", file=sys.stderr)

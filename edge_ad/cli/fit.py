@@ -6,7 +6,7 @@ from edge_ad_runtime.errors import InputError
 
 from ..fitting import fit
 from ..folders import has_image_name
-from .info import describe_summary
+from .info import describe_model
 
 
 def run(options: Namespace) -> int:
@@ -17,12 +17,15 @@ def run(options: Namespace) -> int:
         options.images,
         false_reject_rate=options.false_reject_rate,
         defects=options.defects,
+        align=options.align,
+        roi=options.roi,
+        min_defect=options.min_defect,
         preset=options.preset,
         weights=options.weights,
         seed=options.seed,
         threads=options.threads,
     )
     model.save(options.output)
-    print(*describe_summary(model.summary), sep="\n")
+    print(*describe_model(model), sep="\n")
     print(f"Saved {options.output} ({Path(options.output).stat().st_size / 1e6:.1f} MB)")
     return 0

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from edge_ad_runtime.errors import ModelError
-from edge_ad_runtime.model_file import FORMAT_VERSION, read_model
+from edge_ad_runtime.model_file import ModelContents, read_model
+from edge_ad_runtime.preparation import Preparation
 
 
 def run(options: Namespace) -> int:
@@ -15,11 +16,11 @@ def run(options: Namespace) -> int:
         return 0
     preparation = model.preparation
     lines = [
-        f"{options.model}: format version {FORMAT_VERSION}, {size / 1e6:.1f} MB",
+        f"{options.model}: {size / 1e6:.1f} MB",
         "Frames: {} x {}, or the same view at another size".format(*preparation.frame_wh),
         f"16-bit frames: white is {2**preparation.bits - 1}",
         "Network input: {} x {}".format(*preparation.tile_wh),
-        *describe_summary(model.summary),
+        *describe_model(model),
         "Stage  Good below  Defective above",
     ]
     for number, exits in enumerate(model.exits, 1):
@@ -28,11 +29,29 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def describe_summary(summary: dict[str, Any]) -> list[str]:
+def describe_model(model: ModelContents) -> list[str]:
     try:
-        return _summary_lines(summary)
+        return [*_view_lines(model.preparation, model.summary), *_summary_lines(model.summary)]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"the model's summary is damaged ({error})") from error
+
+
+def _view_lines(preparation: Preparation, summary: dict[str, Any]) -> list[str]:
+    alignment, crop_wh = preparation.alignment, preparation.crop_box(preparation.frame_wh)[2:]
+    tried = ", ".join(f"{name} {score:.2f}" for name, score in summary.get("align_trial", {}).items())
+    chosen = f" (chosen by held-out scores, lower is better: {tried})" if tried else ""
+    lines = [f"Alignment: {alignment.mode if alignment else 'off'}{chosen}"]
+    if alignment:
+        zoom = crop_wh[0] / alignment.size_wh[0]
+        x, y = (f"{zoom * least:.0f} to {zoom * most:.0f} px" for least, most in (alignment.x_range, alignment.y_range))
+        least, most = alignment.angle_range
+        angle = "at any angle" if most - least >= 360 else f"turned {least:.0f} to {most:.0f} degrees"
+        lines.append(f"Tolerated pose: {x} across, {y} down, {angle if alignment.turns else 'angle not measured'}")
+    if (inspected := preparation.source_roi(preparation.frame_wh)) is not None:
+        lines.append(f"Region of interest: {inspected.mean():.0%} of the frame")
+    on_part, anywhere = preparation.visible_defect()
+    elsewhere = f" on the part, and {anywhere} px on the background" if anywhere > on_part else ""
+    return [*lines, f"Smallest visible defect: about {on_part} px{elsewhere}"]
 
 
 def _summary_lines(summary: dict[str, Any]) -> list[str]:

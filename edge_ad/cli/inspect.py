@@ -1,16 +1,18 @@
 import json
+import signal
 import sys
+import threading
 from argparse import Namespace
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from edge_ad_runtime.errors import EdgeAdError
-from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
 
-from ..folders import expand_sources
 from ..overlay import draw_overlay
+from ..sources import Capture, Feed
 from .records import CsvLog, OverlayFolder, Record, describe, error_record, result_record
 
 
@@ -18,33 +20,60 @@ def run(options: Namespace) -> int:
     verdicts: Counter[str] = Counter()
     with ExitStack() as stack:
         inspector = stack.enter_context(Inspector(options.model, options.backend, options.threads, options.threshold))
+        feed = Feed(options.sources, options.watch, options.timeout)
         overlays = OverlayFolder(Path(options.save)) if options.save else None
         log = CsvLog(Path(options.csv), [options.model, *options.sources]) if options.csv else None
         if log:
             stack.callback(log.close)
-        for source, problem in expand_sources(options.sources):
-            if problem:
-                record = error_record(source, problem)
-            else:
-                record = _judge(source, inspector, options.all_stages, overlays)
+        stack.enter_context(_on_interrupt(feed.stop))
+        for capture in feed:
+            record = _judge(capture, inspector, options.all_stages, overlays)
             verdicts[record["verdict"]] += 1
             print(json.dumps(record) if options.json else describe(record), flush=True)
             if log:
                 log.write(record)
     if not options.json and verdicts.total() > 1:
         print(", ".join(f"{verdicts[name]} {name}" for name in ("good", "defective", "error")), file=sys.stderr)
-    if verdicts["error"] or any(output and output.failed for output in (overlays, log)):
+    if feed.cut_short:
+        print("edge-ad: interrupted before all files were inspected", file=sys.stderr)
+    if feed.cut_short or verdicts["error"] or any(output and output.failed for output in (overlays, log)):
         return 2
     return 1 if verdicts["defective"] else 0
 
 
-def _judge(source: str, inspector: Inspector, all_stages: bool, overlays: OverlayFolder | None) -> Record:
+@contextmanager
+def _on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+    """Let Ctrl-C or a service manager end the run between rows. A second signal ends it at once."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
+        restore()
+        stop()
+
+    for number in before:
+        signal.signal(number, handle)
     try:
-        frame = read_image(source)
-        result = inspector.inspect(frame, all_stages)
+        yield
+    finally:
+        restore()
+
+
+def _judge(capture: Capture, inspector: Inspector, all_stages: bool, overlays: OverlayFolder | None) -> Record:
+    place: Record = {}
+    if capture.number is not None:
+        place = {"frame": capture.number, "time": round(capture.seconds or 0, 3)}
+    if capture.frame is None:
+        return error_record(capture.source, str(capture.error)) | place
+    try:
+        result = inspector.inspect(capture.frame, all_stages)
     except EdgeAdError as error:
-        return error_record(source, str(error))
-    record = result_record(source, result)
-    if overlays and (saved := overlays.save(source, draw_overlay(frame, result))):
+        return error_record(capture.source, str(error)) | place
+    record = result_record(capture.source, result) | place
+    if overlays and (saved := overlays.save(capture.source, capture.number, draw_overlay(capture.frame, result))):
         record["overlay"] = saved
     return record

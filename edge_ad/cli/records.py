@@ -3,8 +3,10 @@
 import csv
 import itertools
 import math
+import re
 import sys
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,14 +17,17 @@ from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.result import Result
 
 from ..folders import OVERLAY_ENDING, has_image_name
+from ..sources.video import is_video_file
 
 Record: TypeAlias = dict[str, Any]
-CSV_COLUMNS = ("source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "error")
+CSV_COLUMNS: tuple[str, ...] = ("source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "error")
+CSV_COLUMNS += ("frame", "time", "pose_x", "pose_y", "pose_angle")
 MOST_BOXES_IN_TEXT = 3
+MOST_STEM = 50  # characters
 
 
 def result_record(source: str, result: Result) -> Record:
-    return {
+    record: Record = {
         "source": source,
         "verdict": result.verdict,
         "reason": result.reason,
@@ -35,6 +40,9 @@ def result_record(source: str, result: Result) -> Record:
             for region in result.regions
         ],
     }
+    if result.pose:
+        record["pose"] = {name: round(value, 2) + 0.0 for name, value in asdict(result.pose).items()}  # no -0.0
+    return record
 
 
 def error_record(source: str, error: str) -> Record:
@@ -47,13 +55,16 @@ def _round_up(score: float) -> float:
 
 
 def describe(record: Record) -> str:
+    source = f"{record['source']} frame {record['frame']}" if "frame" in record else record["source"]
     if record["verdict"] == "error":
-        return f"error            {record['source']}: {record['error']}"
+        return f"error            {source}: {record['error']}"
     boxes = [f"{region['label']} at {_box_text(region)}" for region in record["regions"]]
     if len(boxes) > MOST_BOXES_IN_TEXT:
         boxes[MOST_BOXES_IN_TEXT:] = [f"{len(boxes) - MOST_BOXES_IN_TEXT} more"]
+    if record["reason"] == "pose":
+        boxes[0] = "pose: moved {x:.0f}, {y:.0f} px and turned {angle:.0f} degrees".format(**record["pose"])
     details = "; ".join([f"stage {record['stages']}", f"{record['ms']:.1f} ms", *boxes])
-    return f"{record['verdict']:9} {record['score']:5.2f}  {record['source']} ({details})"
+    return f"{record['verdict']:9} {record['score']:5.2f}  {source} ({details})"
 
 
 def _box_text(region: Record) -> str:
@@ -64,8 +75,8 @@ class CsvLog:
     def __init__(self, path: Path, inputs: list[str]) -> None:
         # A forgotten name, as in `--csv *.png`, must not cost the user an image.
         is_input = path.resolve() in {Path(item).resolve() for item in inputs}
-        if is_input or has_image_name(path.name) or path.suffix.lower() == ".ead":
-            raise InputError(f"expected a CSV file after --csv, got the image or model {path}")
+        if is_input or has_image_name(path.name) or is_video_file(path.name) or path.suffix.lower() == ".ead":
+            raise InputError(f"expected a CSV file after --csv, got the image, video or model {path}")
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("w", newline="", encoding="utf-8", errors="backslashreplace")
         self._writer = csv.DictWriter(self._file, CSV_COLUMNS, extrasaction="ignore")
@@ -75,6 +86,7 @@ class CsvLog:
     def write(self, record: Record) -> None:
         """A full disk is reported, and does not stop the verdicts."""
         row = {**record, "regions": " ".join(f"[{_box_text(region)}]" for region in record.get("regions", []))}
+        row.update((f"pose_{name}", value) for name, value in record.get("pose", {}).items())
         try:
             self._writer.writerow({column: _as_text(value) for column, value in row.items()})
             self._file.flush()
@@ -108,11 +120,14 @@ class OverlayFolder:
         self._folder = folder
         self.failed = False
 
-    def save(self, source: str, picture: Array) -> str | None:
+    def save(self, source: str, frame: int | None, picture: Array) -> str | None:
         """Write under a name not yet taken. A full disk is reported, and does not stop the verdicts."""
         encoded = cv2.imencode(".png", picture)[1].tobytes()
+        stem = Path(source).stem
+        if frame is not None:  # The source may be an address or a pipeline.
+            stem = "{}-{:06}".format(re.sub(r"[^\w-]+", "_", stem)[:MOST_STEM], frame)
         for number in itertools.count(1):
-            path = self._folder / f"{Path(source).stem}{f'-{number}' if number > 1 else ''}{OVERLAY_ENDING}"
+            path = self._folder / f"{stem}{f'-{number}' if number > 1 else ''}{OVERLAY_ENDING}"
             try:
                 with path.open("xb") as file:
                     file.write(encoded)

@@ -1,6 +1,5 @@
 """Write a model file so that the old one stays whole until the new one is."""
 
-import json
 import os
 import secrets
 import shutil
@@ -9,20 +8,20 @@ from pathlib import Path
 
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.errors import ModelError
-from edge_ad_runtime.model_file import MANIFEST_ENTRY, ModelContents, graph_entry
+from edge_ad_runtime.model_file import ModelContents
 
 
 def write_model(model: ModelContents, path: PathLike) -> None:
-    entries = {MANIFEST_ENTRY: json.dumps(model.manifest(), indent=2, allow_nan=False).encode()}
-    entries.update((graph_entry(stage), graph) for stage, graph in enumerate(model.graphs))
+    entries = model.entries()
     target = prepare_target(path)
     draft = target.with_name(f".edge-ad-{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("xb") as file:
             with zipfile.ZipFile(file, "w") as archive:
                 for name, content in entries.items():
-                    # A bare ZipInfo has a fixed date, so equal models are equal files.
-                    archive.writestr(zipfile.ZipInfo(name), content)
+                    # A bare ZipInfo has a fixed date, so equal models are equal files. Only the masks pack well.
+                    packing = zipfile.ZIP_DEFLATED if name.endswith(".bin") else zipfile.ZIP_STORED
+                    archive.writestr(zipfile.ZipInfo(name), content, packing)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

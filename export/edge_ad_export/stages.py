@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto
 
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.preparation import MAP_STRIDE
+from edge_ad_runtime.pixels import MAP_STRIDE
 
 from .backbone import BLOCKS, TAPS, Backbone, Tap
 from .graph_builder import GraphBuilder
@@ -20,15 +20,16 @@ class Subspace:
     """What good parts look like at one tap. Cells are numbered row by row."""
 
     groups: Array  # groups x members: the cells that share each basis; a group at an odd edge repeats its cells
-    means: Array  # groups x members x channels
+    means: Array  # means x channels
+    mean_of: Array  # groups x members: each cell's row of `means`, which neighbours may share
     bases: Array  # groups x channels x rank: W_high, whose columns are orthonormal or zero
 
 
-def feature_graph(backbone: Backbone, tile_wh: tuple[int, int]) -> bytes:
-    """A tile in; each tap's features out, as cells x channels."""
+def feature_graph(backbone: Backbone, tile_wh: tuple[int, int], stages: int = len(TAPS)) -> bytes:
+    """A tile in; the features of the first `stages` taps out, as cells x channels."""
     graph = GraphBuilder("features")
     tensor: str | None = _tile_input(graph, tile_wh)
-    for stage, tap in enumerate(TAPS):
+    for stage, tap in enumerate(TAPS[:stages]):
         assert tensor is not None
         features, tensor = backbone.add_stage(graph, stage, tensor)
         rows, columns = tap.grid_hw(tile_wh)
@@ -37,9 +38,17 @@ def feature_graph(backbone: Backbone, tile_wh: tuple[int, int]) -> bytes:
 
 
 def stage_graphs(
-    backbone: Backbone, tile_wh: tuple[int, int], subspaces: Sequence[Subspace], units: Sequence[float], fuse: bool
+    backbone: Backbone,
+    tile_wh: tuple[int, int],
+    subspaces: Sequence[Subspace],
+    units: Sequence[float],
+    fuse: bool,
+    dampings: Array | None = None,
 ) -> tuple[bytes, ...]:
-    """One graph a stage. Each divides its map by its unit; with `fuse` it returns the mean of the maps so far."""
+    """One graph a stage. Each divides its map by its unit; with `fuse` it returns the mean of the maps so far.
+
+    `dampings` holds a factor for each map pixel of each stage.
+    """
     map_shape = [1, 1, tile_wh[1] // MAP_STRIDE, tile_wh[0] // MAP_STRIDE]
 
     def carried_shape(stage: int) -> list[int]:
@@ -53,7 +62,10 @@ def stage_graphs(
         features, carried = backbone.add_stage(graph, stage, source)
         distances = _null_space_distances(graph, _cells(graph, features, tap), subspace, tap.grid_hw(tile_wh))
         share = 1 / number if fuse else 1.0
-        running = graph.reshape(_smooth(graph, distances, tap, tile_wh, gain=share / unit), *map_shape)
+        own = graph.reshape(_smooth(graph, distances, tap, tile_wh, gain=share / unit), *map_shape)
+        if dampings is not None:
+            own = graph.add("Mul", own, graph.to_float(dampings[stage].reshape(map_shape).astype(np.float16)))
+        running = graph.add("Mul", own, graph.input("mask", map_shape))
         if share < 1:
             earlier = graph.add("Mul", graph.input(f"map{stage}", map_shape), np.array(1 - share, np.float32))
             running = graph.add("Add", running, earlier)
@@ -76,8 +88,9 @@ def _cells(graph: GraphBuilder, features: str, tap: Tap) -> str:
 def _null_space_distances(graph: GraphBuilder, cells: str, subspace: Subspace, grid_hw: tuple[int, int]) -> str:
     """|W_low' r| for each cell, as sqrt(|r|^2 - |W_high' r|^2): the same number from the smaller factor."""
     grouped = graph.add("Gather", cells, subspace.groups.astype(np.int32), axis=0)
-    residual = graph.add("Sub", grouped, subspace.means.astype(np.float32))
-    # FP16 halves the file. Engines widen the constant once, so the subtraction stays in FP32.
+    # FP16 halves the file. Engines widen and gather the constants once, so the subtraction stays in FP32.
+    means = graph.to_float(subspace.means.astype(np.float16, copy=False))
+    residual = graph.add("Sub", grouped, graph.add("Gather", means, subspace.mean_of.astype(np.int32), axis=0))
     explained = graph.add("MatMul", residual, graph.to_float(subspace.bases.astype(np.float16, copy=False)))
     # ONNX Runtime squares and then sums in under half the time of its ReduceSumSquare.
     squares = (graph.add("Mul", part, part) for part in (residual, explained))

@@ -4,15 +4,19 @@ import math
 import threading
 from time import perf_counter
 
+import cv2
 import numpy as np
 
-from .aliases import Array, PathLike
+from .aliases import Array, PathLike, Size
 from .backends import Backend, open_backend
 from .errors import BackendError, InputError
+from .locator import Match
 from .model_file import ModelContents, read_model
-from .result import Region, Result, find_regions
+from .pixels import size_of
+from .preparation import View
+from .result import Pose, Region, Result, find_regions
 
-BLANK_SCORE = 2.0  # times the threshold: the least that a blank frame scores, whatever the cascade makes of it
+FAULT_SCORE = 2.0  # times the threshold: the least that a blank frame, or a missing or misplaced part, scores
 
 
 class Inspector:
@@ -39,43 +43,74 @@ class Inspector:
     def inspect(self, frame: Array, all_stages: bool = False) -> Result:
         """Judge a mono, BGR or BGRA array of 8 or 16 bits. A frame that cannot be judged raises an EdgeAdError."""
         clock = _StepClock()
-        scaled = self._preparation.scale(frame)
-        blank = self._preparation.is_blank(scaled)
-        tile = self._preparation.tile(scaled)
+        preparation = self._preparation
+        scaled = preparation.scale(frame)
+        match = preparation.locate(scaled)
+        view = preparation.view(scaled, match)
+        fault = self._frame_fault(scaled, match, view)
         clock.lap("prepare")
-        stages, score_map = self._run_stages(tile, all_stages, clock)
-        source_wh = frame.shape[1], frame.shape[0]
+        stages, score_map = self._run_stages(view, all_stages, clock)
+        source_wh = size_of(frame)
+        placement = preparation.placement(match, source_wh)
+        reason = "anomaly"
+        if float(score_map.max()) <= self._threshold and (tints := self._tint_map(view)) is not None:
+            reason, score_map = "colour", np.maximum(score_map, tints)
         score = float(score_map.max())
-        reason, regions = None, []
-        if blank:
-            score = max(score, BLANK_SCORE * self._threshold)
-            score_map[:] = score
-            reason, regions = "blank", [Region((0, 0, *source_wh), score, "blank")]
-        elif score > self._threshold:
-            reason = "anomaly"
-            regions = find_regions(score_map.astype(np.float64), self._threshold, self._preparation, source_wh)
+        has_part = fault in (None, "pose")
+        regions = []
+        if has_part and score > self._threshold:
+            regions = find_regions(score_map, self._threshold, placement, reason)
+        if fault:
+            reason, score = fault, max(score, FAULT_SCORE * self._threshold)
+            regions.insert(0, Region(preparation.crop_box(source_wh), score, fault))
         clock.lap("regions")
         return Result(
-            defective=reason is not None,
-            reason=reason,
+            defective=bool(regions),
+            reason=reason if regions else None,
             score=score,
             threshold=self._threshold,
             stages=stages,
             regions=regions,
+            pose=self._pose(match, source_wh) if has_part else None,
             backend=self.backend,
             ms=sum(clock.step_ms.values()),
             step_ms=clock.step_ms,
             source_wh=source_wh,
+            preparation=preparation,
             _score_map=score_map,
-            preparation=self._preparation,
+            _placement=placement if has_part else None,
         )
 
-    def _run_stages(self, tile: Array, all_stages: bool, clock: "_StepClock") -> tuple[int, Array]:
+    def _frame_fault(self, scaled: Array, match: Match | None, view: View) -> str | None:
+        """What is wrong with the frame as a whole, whatever the cascade makes of it."""
+        preparation = self._preparation
+        if not preparation.is_blank(scaled):
+            return preparation.fault(match, view.look)
+        level = sum(cv2.mean(scaled, preparation.roi)) / 3
+        return "missing" if preparation.appearance and preparation.appearance.is_bare_background(level) else "blank"
+
+    def _tint_map(self, view: View) -> Array | None:
+        """Colour scores at the map's size, if the part is discoloured."""
+        if not (self._preparation.appearance and view.look):
+            return None
+        scores = self._preparation.appearance.tint_scores(view.look)
+        if scores.max() <= self._threshold:
+            return None
+        return np.asarray(cv2.resize(scores, size_of(view.mask), interpolation=cv2.INTER_NEAREST) * (view.mask > 0))
+
+    def _pose(self, match: Match | None, source_wh: Size) -> Pose | None:
+        if not (self._preparation.alignment and match):
+            return None
+        width, height = self._preparation.alignment.size_wh
+        _, _, source_width, source_height = self._preparation.crop_box(source_wh)
+        return Pose(match.x * source_width / width, match.y * source_height / height, match.angle)
+
+    def _run_stages(self, view: View, all_stages: bool, clock: "_StepClock") -> tuple[int, Array]:
         """Return how many stages ran, and the last one's map in units of its threshold."""
         with self._lock:
             if self._backend is None:
                 raise BackendError("this Inspector is closed")
-            self._backend.load(tile)
+            self._backend.load(view.tile, view.mask)
             for stage, exits in enumerate(self._exits):
                 score = self._backend.run_stage(stage) / exits.threshold
                 clock.lap(f"stage {stage + 1}")

@@ -1,7 +1,6 @@
 """What a model holds, and how its file is read and checked. docs/model-file.md describes the format."""
 
 import json
-import math
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,11 +8,12 @@ from typing import Any
 
 from .aliases import PathLike
 from .errors import ModelError
-from .limits import MAX_FRAME_PIXELS, MAX_MANIFEST_BYTES, MAX_MODEL_BYTES, MAX_TILE_SIDE
+from .limits import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
+from .manifest import describe_preparation, parse_preparation, positive, whole
 from .preparation import Preparation
 
 FORMAT_NAME = "edge-ad"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_ENTRY = "manifest.json"
 STAGE_COUNT = 4
 
@@ -38,9 +38,17 @@ class ModelContents:
         return {
             "format": FORMAT_NAME,
             "version": FORMAT_VERSION,
-            "preparation": asdict(self.preparation),
+            "preparation": describe_preparation(self.preparation)[0],
             "stages": [asdict(exits) for exits in self.exits],
             "summary": self.summary,
+        }
+
+    def entries(self) -> dict[str, bytes]:
+        """Everything that the file holds, by name."""
+        return {
+            MANIFEST_ENTRY: json.dumps(self.manifest(), indent=2, allow_nan=False).encode(),
+            **{graph_entry(stage): graph for stage, graph in enumerate(self.graphs)},
+            **describe_preparation(self.preparation)[1],
         }
 
 
@@ -81,32 +89,16 @@ def _read_archive(archive: zipfile.ZipFile) -> ModelContents:
     manifest = json.loads(read(MANIFEST_ENTRY))
     if manifest["format"] != FORMAT_NAME:
         raise ValueError(f"its format is {manifest['format']!r}")
-    if _whole(manifest["version"], "version", 1, 10**9) > FORMAT_VERSION:
+    if whole(manifest["version"], "version", 1, 10**9) > FORMAT_VERSION:
         raise ModelError(
             f"it has format version {manifest['version']}, newer than the {FORMAT_VERSION} "
             "that this edge-ad reads; upgrade edge-ad"
         )
     return ModelContents(
-        preparation=_parse_preparation(manifest["preparation"]),
+        preparation=parse_preparation(manifest["preparation"], read),
         exits=_parse_exits(manifest["stages"]),
         graphs=tuple(read(graph_entry(stage)) for stage in range(STAGE_COUNT)),
         summary=dict(manifest["summary"]),
-    )
-
-
-def _parse_preparation(fields: dict[str, Any]) -> Preparation:
-    def size(name: str, most: int) -> tuple[int, int]:
-        width, height = (_whole(side, name, 1, most) for side in fields[name])
-        return width, height
-
-    narrowest, widest = (_positive(aspect, "aspect_range") for aspect in fields["aspect_range"])
-    return Preparation(
-        frame_wh=size("frame_wh", MAX_FRAME_PIXELS),
-        aspect_range=(narrowest, widest),
-        bits=_whole(fields["bits"], "bits", 8, 16),
-        scaled_wh=size("scaled_wh", MAX_TILE_SIDE),
-        tile_wh=size("tile_wh", MAX_TILE_SIDE),
-        blank_contrast=_positive(fields["blank_contrast"], "blank_contrast"),
     )
 
 
@@ -114,22 +106,10 @@ def _parse_exits(stages: list[dict[str, Any]]) -> tuple[Exits, ...]:
     if len(stages) != STAGE_COUNT:
         raise ValueError(f"expected {STAGE_COUNT} stages, got {len(stages)}")
     names = ("threshold", "accept_below", "reject_above")
-    parsed = tuple(Exits(*(_positive(stage[name], name) for name in names)) for stage in stages)
+    parsed = tuple(Exits(*(positive(stage[name], name) for name in names)) for stage in stages)
     if not all(exits.accept_below <= 1 <= exits.reject_above for exits in parsed):
         raise ValueError("a stage's exits do not lie on either side of 1")
     return parsed
-
-
-def _whole(value: object, name: str, least: int, most: int) -> int:
-    if type(value) is not int or not least <= value <= most:
-        raise ValueError(f"expected a whole number from {least} to {most} for {name}, got {value!r}")
-    return value
-
-
-def _positive(value: object, name: str) -> float:
-    if not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ValueError(f"expected a positive number for {name}, got {value!r}")
-    return float(value)
 
 
 def _check_size(what: str, size: int, limit: int) -> None:

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from .aliases import Array
+from .aliases import Array, Size
+from .canvas import Placement
 from .preparation import Preparation
+
+MOST_REGIONS = 100  # A ruined large frame has thousands, and boxing them would hold up the line.
 
 
 @dataclass(frozen=True)
@@ -16,20 +19,31 @@ class Region:
     label: str
 
 
+@dataclass(frozen=True)
+class Pose:
+    """How far the part lies from its usual pose."""
+
+    x: float  # source pixels to the right
+    y: float  # source pixels down
+    angle: float  # degrees, counter-clockwise
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     defective: bool
-    reason: str | None  # "anomaly" or "blank"; None for a good part
+    reason: str | None  # "anomaly", "colour", "pose", "missing" or "blank"; None for a good part
     score: float  # in units of the calibrated threshold
     threshold: float  # the score above which this frame counted as defective
     stages: int
     regions: list[Region]  # strongest first
+    pose: Pose | None  # None if the model does not align, or there is no part
     backend: str
     ms: float
     step_ms: dict[str, float] = field(repr=False)
-    source_wh: tuple[int, int] = field(repr=False)
+    source_wh: Size = field(repr=False)
     preparation: Preparation = field(repr=False)
     _score_map: Array = field(repr=False)
+    _placement: Placement | None = field(repr=False)  # None where the score belongs to the whole frame
 
     @property
     def verdict(self) -> str:
@@ -37,22 +51,19 @@ class Result:
 
     def heatmap(self) -> Array:
         """A float32 score for each source pixel. It is computed on request, so the verdict does not wait for it."""
-        return self.preparation.map_to_source(self._score_map, self.source_wh)
+        if self._placement is None:
+            heatmap = np.full(self.source_wh[::-1], self.score, np.float32)
+        else:
+            heatmap = self._placement.heatmap(self._score_map)
+        inspected = self.preparation.source_roi(self.source_wh)
+        return heatmap if inspected is None else heatmap * inspected
 
 
-def find_regions(
-    score_map: Array, threshold: float, preparation: Preparation, source_wh: tuple[int, int]
-) -> list[Region]:
-    """Box each connected area of the map that lies above the threshold."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((score_map > threshold).astype(np.uint8))
-    pixel_wh, origin_xy = preparation.map_pixel_in_source(source_wh)
-    last_xy = np.subtract(source_wh, 1)
-    regions = []
-    for label in range(1, count):
-        corner, size = stats[label, :2], stats[label, 2:4]
-        # One map pixel of margin holds all that the interpolated heatmap shows above the threshold.
-        start = np.clip(np.floor(origin_xy + (corner - 1) * pixel_wh), 0, last_xy)
-        end = np.clip(np.ceil(origin_xy + (corner + size + 1) * pixel_wh), start + 1, source_wh)
-        box = int(start[0]), int(start[1]), int(end[0] - start[0]), int(end[1] - start[1])
-        regions.append(Region(box, float(score_map[labels == label].max()), "anomaly"))
-    return sorted(regions, key=lambda region: -region.score)
+def find_regions(score_map: Array, threshold: float, placement: Placement, label: str) -> list[Region]:
+    """Box each connected area of the map that lies above the threshold, strongest first."""
+    above = score_map.astype(np.float64) > threshold
+    count, areas = cv2.connectedComponents(above.view(np.uint8))
+    peaks = np.zeros(count)
+    np.maximum.at(peaks, areas[above].astype(int), score_map[above])
+    strongest = np.argsort(-peaks, kind="stable")[: min(count - 1, MOST_REGIONS)]
+    return [Region(placement.box((areas == area).view(np.uint8)), float(peaks[area]), label) for area in strongest]

@@ -11,15 +11,8 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad.cli import main
 
 COMMAND = [sys.executable, "-m", "edge_ad"]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *arguments: (main([str(argument) for argument in arguments]), *capsys.readouterr())
 
 
 @pytest.fixture
@@ -38,7 +31,7 @@ def test_json_lines_and_exit_status(run, parts, model_path):
     empty, bad, good, nothing = map(json.loads, output.splitlines())
     assert status == 2
     assert empty == {"source": "empty.png", "verdict": "error", "error": "the file is empty"}
-    assert list(bad) == ["source", "verdict", "reason", "score", "stages", "backend", "ms", "regions"]
+    assert list(bad) == ["source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "pose"]
     assert (bad["source"], bad["verdict"], bad["regions"][0]["label"]) == ("./parts/bad/a.png", "defective", "anomaly")
     assert (good["verdict"], good["regions"], nothing["verdict"]) == ("good", [], "error")
 
@@ -102,8 +95,9 @@ def test_a_huge_image_is_refused_from_its_header(write_image, model_path):
 def test_eval_bench_and_info(run, parts, model_path):
     assert json.loads(run("eval", model_path, "parts", "--json")[1])["image_auroc"] == 1
     assert "Recall: 100.0% (1 of 1 bad)" in run("eval", model_path, "parts")[1]
-    assert "Planted synthetic defects caught" in run("info", model_path)[1]
-    assert json.loads(run("info", model_path, "--json")[1])["version"] == 1
+    for words in ("Planted synthetic defects caught", "Alignment: shift", "Tolerated pose", "Smallest visible defect"):
+        assert words in run("info", model_path)[1]
+    assert json.loads(run("info", model_path, "--json")[1])["version"] == 2
     assert "Lazy is an estimate" in run("bench", model_path, "--frames", 3)[1]
     timing = json.loads(run("bench", model_path, "parts/bad", "--frames", 3, "--json")[1])
     assert "stage 4" in timing["all_stages"]["step_ms"].keys() - timing["lazy"]["step_ms"].keys()

@@ -18,7 +18,7 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(quick_fit, 
     first, again, other = (
         quick_fit(good_frames[:8], seed=seed, threads=threads) for seed, threads in [(5, 2), (5, 1), (6, 2)]
     )
-    assert (first.graphs, first.manifest()) == (again.graphs, again.manifest())
+    assert first.entries() == again.entries()
     assert first.graphs != other.graphs
 
 
@@ -106,6 +106,11 @@ def test_the_papers_preset(quick_fit, good_frames, bad_frames):
         ({"false_reject_rate": float("nan")}, "false-reject rate"),
         ({"preset": "best"}, "default or paper"),
         ({"seed": -1}, "seed"),
+        ({"align": "on"}, "auto, off, shift, rotate"),
+        ({"min_defect": 0}, "min-defect above 0"),
+        ({"min_defect": float("nan")}, "min-defect above 0"),
+        ({"preset": "paper", "align": "shift"}, "fixed input"),
+        ({"roi": "none.png"}, "cannot use the mask none.png"),
         ({"threads": 0}, "threads"),
         ({"weights": "none.safetensors"}, "no weights file"),
         ({"defects": "none"}, "no file or folder"),

@@ -5,9 +5,9 @@ from edge_ad.subspaces import fit_subspaces, group_cells
 from edge_ad.workers import start_workers
 
 
-def fit(features, folds, rank):
+def fit(features, folds, rank, pools=None):
     with start_workers(2, None) as workers:
-        return fit_subspaces(features, group_cells((2, 3), 2), rank, folds, 4, workers, "")
+        return fit_subspaces(features, group_cells((2, 3), 2), pools, rank, folds, 4, workers, "")
 
 
 @pytest.mark.parametrize("grid_hw", [(1, 1), (2, 2), (5, 13), (8, 7)])
@@ -16,17 +16,20 @@ def test_every_cell_is_in_one_group(grid_hw):
     assert sorted(cells) == list(range(grid_hw[0] * grid_hw[1]))
 
 
-def test_each_subspace_is_the_pca_of_its_own_views():
+@pytest.mark.parametrize("pools", [None, np.array([0, 0, 1, 2, 0, 1])])
+def test_each_subspace_is_the_pca_of_its_own_views(pools):
     random = np.random.default_rng(0)
     features = (random.normal(size=(200, 6, 96)) / np.arange(1, 97) + random.normal(0, 5, (6, 96))).astype(np.float32)
     folds = random.integers(-1, 4, 200)
     features[folds == -1] += 100
-    for left_out, subspace in zip([-1, 0, 1, 2, 3], fit(features, folds, 12), strict=True):
+    for left_out, subspace in zip([-1, 0, 1, 2, 3], fit(features, folds, 12, pools), strict=True):
         views = features[(folds >= 0) & (folds != left_out)].astype(np.float64)
-        for cells, means, basis in zip(subspace.groups, subspace.means, subspace.bases.astype(float), strict=True):
-            np.testing.assert_allclose(means, views[:, cells].mean(axis=0), atol=1e-4)
+        numbers = np.arange(6) if pools is None else pools
+        expected = np.array([views[:, numbers == number].mean(axis=(0, 1)) for number in numbers])
+        np.testing.assert_allclose(subspace.means[subspace.mean_of], expected[subspace.groups], rtol=1e-3, atol=1e-4)
+        for cells, basis in zip(subspace.groups, subspace.bases.astype(float), strict=True):
             np.testing.assert_allclose(basis.T @ basis, np.eye(12), atol=2e-3)
-            centred = (views[:, cells] - means).reshape(-1, 96)
+            centred = (views[:, cells] - expected[cells]).reshape(-1, 96)
             least_residual = np.sum(np.linalg.svd(centred, compute_uv=False)[12:] ** 2)
             residual = np.sum((centred - centred @ basis @ basis.T) ** 2)
             assert residual == pytest.approx(least_residual, rel=1e-3)

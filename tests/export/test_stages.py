@@ -62,12 +62,14 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
             low = scipy.linalg.null_space(high.T)
             distances[cells] = np.linalg.norm((features[0, cells] - means[cells]) @ low, axis=1)
             bases.append(high)
-        subspaces.append(Subspace(groups, means[groups], np.array(bases)))
+        subspaces.append(Subspace(groups, means, groups, np.array(bases)))
         own_maps.append(literal_map(distances.reshape(tap.grid_hw(TILE_WH)), tap.stride) / unit)
 
-    graphs = stage_graphs(load_backbone(), TILE_WH, subspaces, UNITS, fuse)
+    mask, *dampings = np.random.default_rng(0).integers(0, 5, (5, *own_maps[0].shape)).astype(np.float32) / 4
+    own_maps = own_maps * np.array(dampings) * mask
+    graphs = stage_graphs(load_backbone(), TILE_WH, subspaces, UNITS, fuse, np.array(dampings))
     backend = open_backend("cpu", graphs, Preparation(TILE_WH, (1, 2), 16, TILE_WH, TILE_WH), threads=1)
-    backend.load(tiles[0])
+    backend.load(tiles[0], mask)
     for stage in range(4):
         expected = np.mean(own_maps[: stage + 1], axis=0) if fuse else own_maps[stage]
         assert backend.run_stage(stage) == pytest.approx(expected.max(), rel=1e-3)

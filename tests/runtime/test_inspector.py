@@ -97,7 +97,7 @@ def test_a_wrong_frame_is_an_error_and_the_next_is_judged(inspector, bad_frames,
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (255, 255), (0, 8), (120, 220)])
 def test_a_blank_frame_is_never_good_whatever_the_cascade_says(inspector, monkeypatch, low, high):
-    monkeypatch.setattr(CpuBackend, "read_map", lambda _: np.zeros((64, 64), np.float32))
+    monkeypatch.setattr(CpuBackend, "read_map", lambda backend: 0 * backend._tensors["mask"][0, 0])
     light = np.linspace(low, high, 384) + np.random.default_rng(0).normal(0, 2 * (low < high), (384, 384))
     result = inspector.inspect(light.clip(0, 255).astype(np.uint8))
     assert (result.defective, result.reason, result.regions[0].box) == (True, "blank", (0, 0, 384, 384))
@@ -105,7 +105,7 @@ def test_a_blank_frame_is_never_good_whatever_the_cascade_says(inspector, monkey
 
 
 def test_a_score_that_is_not_finite_is_an_error(inspector, new_frames, monkeypatch):
-    monkeypatch.setattr(CpuBackend, "read_map", lambda _: np.full((64, 64), np.nan, np.float32))
+    monkeypatch.setattr(CpuBackend, "read_map", lambda backend: np.nan * backend._tensors["mask"][0, 0])
     with pytest.raises(BackendError, match="not finite"):
         inspector.inspect(new_frames[0])
 

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from edge_ad.presets import PRESETS
-from edge_ad_runtime.preparation import Preparation, to_8_bits
+from edge_ad_runtime.pixels import to_8_bits
+from edge_ad_runtime.preparation import Preparation
 from edge_ad_runtime.result import find_regions
 
 
@@ -41,14 +42,15 @@ def test_a_mark_comes_back_where_it_was(preset):
         mark = np.zeros((height, width), np.uint8)
         mark[y : y + 60, x : x + 60] = 255
         preparation = preparation_for((width, height), preset)
-        tile = preparation.tile(preparation.scale(mark))
+        tile = preparation.view(preparation.scale(mark), None).tile
         score_map = cv2.resize(tile[..., 0] / np.float32(127), preparation.map_hw[::-1], interpolation=cv2.INTER_AREA)
 
-        heatmap = preparation.map_to_source(score_map, (width, height))
+        placement = preparation.placement(None, (width, height))
+        heatmap = placement.heatmap(score_map)
         moments = cv2.moments(heatmap)
         centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
         assert centre == pytest.approx((x + 29.5, y + 29.5), abs=2)
-        (region,) = find_regions(score_map, 1, preparation, (width, height))
+        (region,) = find_regions(score_map, 1, placement, "anomaly")
         left, top, box_width, box_height = region.box
         assert (heatmap[top : top + box_height, left : left + box_width] > 1).sum() == (heatmap > 1).sum()
         assert max(box_width, box_height) < 130

@@ -15,8 +15,8 @@ class Backend(Protocol):
     name: str
     threads: int
 
-    def load(self, tile: Array) -> None:
-        """Start a frame: a uint8 BGR tile, height x width x 3."""
+    def load(self, tile: Array, mask: Array) -> None:
+        """Start a frame: a uint8 BGR tile, height x width x 3, and the float32 weight of each map pixel."""
 
     def run_stage(self, stage: int) -> float:
         """Run the next stage, counted from 0, and return the peak of its map."""

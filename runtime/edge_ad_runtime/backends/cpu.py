@@ -50,8 +50,8 @@ class CpuBackend:
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise ModelError(f"the model is damaged: its graphs do not load and run ({error})") from error
 
-    def load(self, tile: Array) -> None:
-        self._tensors = {"tile": tile[None]}
+    def load(self, tile: Array, mask: Array) -> None:
+        self._tensors = {"tile": tile[None], "mask": mask[None, None]}
 
     def run_stage(self, stage: int) -> float:
         try:
@@ -59,7 +59,7 @@ class CpuBackend:
             outputs = self._sessions[stage].run(self._outputs[stage], feed)
         except Exception as error:
             raise BackendError(f"stage {stage + 1} failed on the cpu backend: {error}") from error
-        self._tensors = dict(zip(self._outputs[stage], outputs, strict=True))
+        self._tensors.update(zip(self._outputs[stage], outputs, strict=True))
         self._stage = stage
         return float(self._tensors[f"peak{stage + 1}"].item())
 
@@ -71,7 +71,7 @@ class CpuBackend:
 
     def _warm_up(self, preparation: Preparation) -> None:
         width, height = preparation.tile_wh
-        self.load(np.zeros((height, width, 3), np.uint8))
+        self.load(np.zeros((height, width, 3), np.uint8), np.ones(preparation.map_hw, np.float32))
         for stage in range(len(self._sessions)):
             self.run_stage(stage)
             if self.read_map().shape != preparation.map_hw:

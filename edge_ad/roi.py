@@ -1,0 +1,67 @@
+"""Read the mask that says which pixels of a frame are inspected."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge_ad_runtime.aliases import Array, PathLike, Size
+from edge_ad_runtime.errors import FrameError, InputError
+from edge_ad_runtime.images import check_frame, read_image
+from edge_ad_runtime.pixels import resize, size_of
+
+SHAPE_TOLERANCE = 0.03
+MOST_GREY_SHARE = 0.25  # Soft brushes and JPEG leave some grey at the rim; a photograph is grey all over.
+LEAST_SIDE = 16  # source pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Roi:
+    crop: tuple[float, float, float, float]  # left, top, right, bottom of its box, as shares of the frame
+    outside: Array  # within that box, at the training frames' size
+
+    def scaled(self, size_wh: Size) -> Array | None:
+        """255 for each scaled pixel that takes nothing from outside, or None if the region fills its box."""
+        if not self.outside.any():
+            return None
+        inside = resize(self.outside.astype(np.float32), size_wh) == 0
+        if inside.sum() < 0.5 * np.count_nonzero(~self.outside):
+            raise InputError("the mask's white areas are too thin to inspect; widen them, or give a smaller min-defect")
+        return np.asarray(inside * np.uint8(255))
+
+
+def to_roi(selected: Array, frame_wh: Size) -> Roi:
+    if abs(selected.shape[1] / selected.shape[0] * frame_wh[1] / frame_wh[0] - 1) > SHAPE_TOLERANCE:
+        raise InputError(
+            "the mask is {} x {}, a shape unlike the frames' {} x {}".format(*size_of(selected), *frame_wh)
+        )
+    selected = cv2.resize(selected.astype(np.uint8), frame_wh, interpolation=cv2.INTER_NEAREST_EXACT)
+    x, y, width, height = cv2.boundingRect(selected)
+    if min(width, height) < LEAST_SIDE:
+        raise InputError(f"the mask selects only {width} x {height} pixels; the least is {LEAST_SIDE} each way")
+    crop = x / frame_wh[0], y / frame_wh[1], (x + width) / frame_wh[0], (y + height) / frame_wh[1]
+    return Roi(crop, selected[y : y + height, x : x + width] == 0)
+
+
+def read_mask(mask: PathLike | Array) -> Array:
+    """True where the mask is bright and, if it has transparency, opaque."""
+    name = "the mask" if isinstance(mask, np.ndarray) else f"the mask {mask}"
+    stored: Array | None
+    try:
+        if isinstance(mask, np.ndarray):
+            stored = picture = check_frame(mask.astype(np.uint8) if mask.dtype == bool else mask)
+        else:
+            picture, stored = read_image(mask), cv2.imdecode(np.fromfile(mask, np.uint8), cv2.IMREAD_UNCHANGED)
+    except FrameError as error:
+        raise InputError(f"cannot use {name}: {error}") from error
+    levels = np.atleast_3d(picture)[..., :3].max(axis=2)
+    if stored is not None and stored.shape == (*levels.shape, 4):
+        levels = levels * (stored[..., 3] > stored[..., 3].max() / 2)
+    white = levels.max()
+    if not white:
+        raise InputError(f"{name} selects nothing: paint what is to be inspected white, and the rest black")
+    # Half of the highest value serves masks of 0 and 1, of 0 and 255, and those blurred by JPEG.
+    selected = levels > white / 2
+    if np.count_nonzero((levels > 0.2 * white) & (levels < 0.8 * white)) > MOST_GREY_SHARE * selected.sum():
+        raise InputError(f"{name} has many shades: paint what is to be inspected white, and the rest black")
+    return np.asarray(selected)

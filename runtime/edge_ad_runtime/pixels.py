@@ -1,0 +1,57 @@
+"""Bit depth, channels and size: what is done to a frame's pixels before anything looks at them."""
+
+from typing import Any, cast
+
+import cv2
+import numpy as np
+
+from .aliases import Array, Size
+
+MAP_STRIDE = 4  # Tile pixels per map pixel. The maps are smoothed by as much, so finer ones would add nothing.
+
+
+def to_8_bits(frame: Array, bits: int) -> Array:
+    """Keep the top 8 of a uint16 frame's `bits`, saturating above them."""
+    if frame.dtype == np.uint8:
+        return frame
+    step = 2.0 ** (8 - bits)
+    return cv2.convertScaleAbs(frame, alpha=step, beta=(step - 1) / 2)  # The offset turns rounding into a floor.
+
+
+def to_bgr(frame: Array) -> Array:
+    channels = 1 if frame.ndim == 2 else frame.shape[2]
+    return frame if channels == 3 else cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
+
+
+def size_of(image: Array) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def resize(frame: Array, size_wh: Size) -> Array:
+    """An area resize. OpenCV halves many times faster than it does other ratios, so halve while that adds no blur."""
+
+    def can_halve(side: int, target: int) -> bool:
+        return side % 2 == 0 and side >= 3 * target
+
+    if size_of(frame) == size_wh:
+        return np.ascontiguousarray(frame)
+    while can_halve(frame.shape[1], size_wh[0]) and can_halve(frame.shape[0], size_wh[1]):
+        frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2), interpolation=cv2.INTER_AREA)
+    enlarging = frame.shape[1] < size_wh[0] and frame.shape[0] < size_wh[1]  # where the area method makes blocks
+    return cv2.resize(frame, size_wh, interpolation=cv2.INTER_CUBIC if enlarging else cv2.INTER_AREA)
+
+
+def resize_matrix(from_wh: Size, to_wh: Size) -> Array:
+    """The 3 x 3 map between the pixel centres of one picture at two sizes."""
+    x, y = to_wh[0] / from_wh[0], to_wh[1] / from_wh[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def pull(image: Array, matrix: Array, size_wh: Size, border: int = cv2.BORDER_CONSTANT) -> Array:
+    """The image whose pixel p is `image` at `matrix` p."""
+    return cv2.warpAffine(image, matrix[:2], size_wh, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
+
+
+def sample(image: Array, places_xy: Array) -> Array:
+    """The image at each of these places; outside it, at the nearest pixel."""
+    return np.asarray(cv2.remap(image, places_xy, cast(Any, None), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))

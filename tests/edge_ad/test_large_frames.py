@@ -1,0 +1,73 @@
+import math
+
+import cv2
+import numpy as np
+import pytest
+
+import edge_ad
+from edge_ad import InputError, Inspector, learning
+from edge_ad.presets import PRESETS
+from edge_ad.sample_parts import draw_part
+from edge_ad.sharing import plan_sharing
+from edge_ad_export.backbone import TAPS
+from edge_ad_export.stages import Subspace, stage_graphs
+from edge_ad_export.weights import load_backbone
+
+
+def draw_strip(random):
+    return (128 + cv2.GaussianBlur(random.normal(0, 50, (256, 4096)), (0, 0), 1.5)).astype(np.uint8)
+
+
+def boxes_hold(result, x, y):
+    return any(
+        x0 <= x <= x0 + width and y0 <= y <= y0 + height for x0, y0, width, height in (r.box for r in result.regions)
+    )
+
+
+def test_a_small_defect_is_found_anywhere_on_a_line_scan_strip(quick_fit):
+    random = np.random.default_rng(0)
+    model = quick_fit([draw_strip(random) for _ in range(12)], min_defect=12)
+    assert (model.summary["align"], model.summary["visible_defect"]) == ("off", 12)
+    inspector = Inspector(model)
+    assert sum(inspector.inspect(draw_strip(random)).defective for _ in range(10)) <= 1
+    for x, y in [(0, 0), (4084, 0), (0, 244), (4084, 244), (2042, 122), *random.integers(0, (4084, 244), (15, 2))]:
+        frame = draw_strip(random)
+        frame[y : y + 12, x : x + 12] = 40
+        assert boxes_hold(inspector.inspect(frame), x + 6, y + 6)
+
+
+def test_a_large_moving_part_is_aligned_finely_enough_for_a_small_defect(quick_fit, monkeypatch, move):
+    monkeypatch.setattr(learning, "LEAST_VIEWS", 60)
+    random = np.random.default_rng(0)
+    frames = [cv2.resize(draw_part(random), (1536, 1536), interpolation=cv2.INTER_CUBIC) for _ in range(16)]
+    model = quick_fit(frames[:12], min_defect=12)
+    assert model.summary["align"] == "shift"
+    assert model.summary["visible_defect_anywhere"] <= 12
+    inspector = Inspector(model)
+    for frame in frames[12:]:
+        assert not inspector.inspect(move(frame, 40, -30, 2)).defective
+        frame[760:772, 1060:1072] = 60
+        assert boxes_hold(inspector.inspect(move(frame, 40, -30)), 1106, 736)
+
+
+@pytest.mark.parametrize("tile_wh", [(1408, 1024), (2080, 2080), (8192, 512)])
+def test_a_model_of_any_allowed_size_stays_within_64_megabytes(tile_wh):
+    subspaces = []
+    for tap, (groups, pools) in zip(TAPS, plan_sharing(tile_wh, PRESETS["default"], is_texture=False), strict=True):
+        mean_of = np.unique(np.arange(groups.max() + 1) if pools is None else pools, return_inverse=True)[1][groups]
+        assert sum(len(np.unique(rows)) for rows in mean_of) == mean_of.max() + 1  # no mean spans two groups
+        means, bases = (
+            np.zeros((mean_of.max() + 1, tap.channels)),
+            np.zeros((len(groups), tap.channels, 48), np.float16),
+        )
+        subspaces.append(Subspace(groups, means, mean_of, bases))
+    dampings = np.ones((4, tile_wh[1] // 4, tile_wh[0] // 4))
+    graphs = stage_graphs(load_backbone(), tile_wh, subspaces, [1] * 4, True, dampings)
+    assert sum(map(len, graphs)) + math.prod(tile_wh) / 2 < 64e6  # with the reference and the backdrop
+
+
+def test_a_size_that_cannot_be_met_is_refused_or_reported(quick_fit, good_frames):
+    with pytest.raises(InputError, match="min-defect of 7 or more"):
+        edge_ad.fit([np.zeros((3000, 4096), np.uint8)] * 4, min_defect=2)
+    model = quick_fit([frame[::2, ::2] for frame in good_frames[:6]], min_defect=1, align="off")
+    assert any("smaller than 4 px" in note for note in model.notes)

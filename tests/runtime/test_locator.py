@@ -1,0 +1,84 @@
+import cv2
+import numpy as np
+import pytest
+
+from edge_ad.references import learn_reference, tolerances
+from edge_ad_runtime.canvas import Axis, Canvas, Placement
+from edge_ad_runtime.locator import FULL_TURN, Locator, Match, edge_map, pose_matrix, wrap_angle
+from edge_ad_runtime.pixels import sample
+from edge_ad_runtime.result import find_regions
+
+GUIDE_WH = (80, 60)
+SEEN = np.ones(GUIDE_WH[::-1], np.float32)
+
+
+def draw(shape):
+    picture = np.full((240, 320, 3), 40, np.uint8)
+    if shape == "bar":  # the same at 180 degrees, but for one small hole
+        cv2.rectangle(picture, (100, 95), (219, 144), (200, 190, 180), cv2.FILLED)
+    elif shape == "gear":
+        turns = np.radians(np.arange(0, 360, 2))
+        outline = (66 + 7 * np.sign(np.sin(12 * turns + 0.1))) * np.array([np.cos(turns), np.sin(turns)])
+        cv2.fillPoly(picture, [(outline.T + np.array([160, 120])).round().astype(np.int32)], (200, 190, 180))
+    else:
+        cv2.circle(picture, (160, 120), 70, (200, 190, 180), cv2.FILLED, cv2.LINE_AA)
+    return picture if shape == "disc" else cv2.circle(picture, (200, 120), 7, (40, 40, 40), cv2.FILLED, cv2.LINE_AA)
+
+
+def noisy_edges(picture, random):
+    return edge_map(cv2.add(picture, random.integers(0, 12, picture.shape, np.uint8)), GUIDE_WH)
+
+
+@pytest.mark.parametrize("shape", ["bar", "gear", "marked disc"])
+def test_a_nearly_symmetric_part_is_found_at_its_true_angle(move, shape):
+    random = np.random.default_rng(0)
+    poses = random.uniform((-35, -35, -180), (35, 35, 180), (60, 3))
+    edges = [noisy_edges(move(draw(shape), *pose), random) for pose in poses]
+    reference = learn_reference(edges[:20], SEEN, "rotate")
+    locator = Locator(reference.edges, reference.pivot_xy, True, SEEN)
+    found = [locator.locate(each, FULL_TURN) for each in edges[20:]]
+    errors = np.array([match.angle for match in found]) - poses[20:, 2]
+    assert np.abs(wrap_angle(errors - errors[0])).max() < 3
+    # Undoing each found pose must bring the part's centre to one place.
+    centres = [
+        np.linalg.inv(pose_matrix(match, reference.pivot_xy)) @ (39.5 + x / 4, 29.5 + y / 4, 1)
+        for match, (x, y, _) in zip(found, poses[20:], strict=True)
+    ]
+    assert np.ptp(centres, axis=0).max() < 0.3
+
+
+def test_a_plain_disc_is_given_no_angle_and_stripes_no_pose(move):
+    random = np.random.default_rng(0)
+    poses = random.uniform(-20, 20, (12, 3))
+    disc = learn_reference([noisy_edges(move(draw("disc"), *pose), random) for pose in poses], SEEN, "shift")
+    assert (disc.shows_part, disc.turns, {match.angle for match in disc.matches}) == (True, False, {0})
+    stripe = cv2.rectangle(np.zeros((240, 320, 3), np.uint8), (0, 90), (320, 150), (200, 200, 200), cv2.FILLED)
+    assert not learn_reference([noisy_edges(move(stripe, y=y), random) for y in range(12)], SEEN, "shift").shows_part
+
+
+@pytest.mark.parametrize(
+    ("angles", "expected"),
+    [([0] * 50, (-5, 5)), ([170, -170] * 25, (164.6, 195.4)), (range(-180, 180, 9), (-180, 180))],
+)
+def test_the_tolerated_angles_are_those_shown_and_a_bump_more(angles, expected):
+    limits = tolerances([Match(0, 0, angle, 1) for angle in angles], np.array([4, 3]))
+    assert limits["angle_range"] == pytest.approx(expected)
+    assert (limits["x_range"], limits["y_range"]) == ((-4, 4), (-3, 3))
+
+
+def test_a_mark_comes_back_where_it_was_through_any_pose_and_squeeze():
+    random = np.random.default_rng(0)
+    canvas = Canvas(Axis((0, 40, 216, 256), (-100, 160, 440, 700)), Axis((0, 384), (-6, 606)))
+    for _ in range(20):
+        to_source = pose_matrix(Match(*random.uniform((-30, -30, -180), (30, 30, 180))), (300, 300))
+        x, y = random.integers(140, 430, 2)
+        mark = np.zeros((600, 600), np.float32)
+        mark[y : y + 40, x : x + 40] = 2
+        tile = sample(mark, cv2.transform(canvas.grid, to_source[:2]))
+        score_map = cv2.resize(tile, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        placement = Placement(canvas, to_source, (600, 600))
+        hot = placement.heatmap(score_map) > 1
+        assert np.argwhere(hot).mean(axis=0) == pytest.approx((y + 19.5, x + 19.5), abs=6)
+        ((left, top, width, height),) = [region.box for region in find_regions(score_map, 1, placement, "anomaly")]
+        assert hot[top : top + height, left : left + width].sum() == hot.sum()
+        assert max(width, height) < 130
