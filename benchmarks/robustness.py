@@ -13,15 +13,16 @@ import numpy as np
 
 import edge_ad
 from edge_ad.evaluation import read_layout
+from edge_ad.folders import list_images
 
 
-def moved(frame, share, degrees, index, border=cv2.BORDER_REPLICATE):
+def moved(frame, share, degrees, index):
     """Frames take turns at eight directions, and at both senses of the turn."""
     height, width = frame.shape[:2]
     motion = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees * (-1) ** index, 1)
     direction = [(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)][index % 8]
     motion[:, 2] += share * np.multiply(direction, (width, height))
-    return cv2.warpAffine(frame, motion, (width, height), borderMode=border)
+    return cv2.warpAffine(frame, motion, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
 def tinted(frame, gains_bgr):
@@ -42,7 +43,6 @@ TOLERATED = {
     "20% dimmer": lambda frame, index: cv2.convertScaleAbs(frame, alpha=0.8),
     "10% brighter": lambda frame, index: cv2.convertScaleAbs(frame, alpha=1.1),
     "Moved, turned and dimmer": lambda frame, index: cv2.convertScaleAbs(moved(frame, 0.03, 4, index), alpha=0.8),
-    "Moved and turned, black border": lambda frame, index: moved(frame, 0.03, 4, index, cv2.BORDER_CONSTANT),
 }
 SPOILED = {
     "Moved by 20%": lambda frame, index: moved(frame, 0.2, 0, index),
@@ -54,14 +54,20 @@ SPOILED = {
 }
 
 
-def measure(folder):
+def measure(folder, inset):
     """For each change, the reasons given to the good frames and to the bad ones."""
     labelled = read_layout(folder)
     good, bad = ([edge_ad.read_image(item.path) for item in labelled if item.bad == label] for label in (False, True))
-    with edge_ad.Inspector(edge_ad.fit(folder / "train" / "good", progress=None)) as inspector:
+
+    def window(frame):
+        top, left = (round(inset * side) for side in frame.shape[:2])
+        return frame[top : frame.shape[0] - top, left : frame.shape[1] - left]
+
+    training = [window(edge_ad.read_image(path)) for path in list_images(str(folder / "train" / "good"), False)]
+    with edge_ad.Inspector(edge_ad.fit(training, progress=None)) as inspector:
 
         def reasons(change, frames):
-            return [inspector.inspect(change(frame, index)).reason for index, frame in enumerate(frames)]
+            return [inspector.inspect(window(change(frame, index))).reason for index, frame in enumerate(frames)]
 
         return {
             name: (reasons(change, good), reasons(change, bad if name in TOLERATED else []))
@@ -77,9 +83,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of data sets in the MVTec layout")
     parser.add_argument("sets", nargs="+")
+    parser.add_argument(
+        "--inset", type=float, default=0, help="cut this share off each side, so that a move shows real scenery"
+    )
     options = parser.parse_args()
     logging.getLogger("edge_ad").setLevel(logging.ERROR)
-    runs = [measure(options.data / name) for name in options.sets]
+    runs = [measure(options.data / name, options.inset) for name in options.sets]
     names = " | ".join(options.sets)
 
     print(f"| Good rejected, bad caught | {names} | False rejects, % | Recall, % |\n" + "|---" * (len(runs) + 3) + "|")

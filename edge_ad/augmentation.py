@@ -15,6 +15,7 @@ from edge_ad_runtime.preparation import Preparation, View
 BUMP_SHARE = 0.05  # of the frame: how far a bumped camera moves it ...
 BUMP_DEGREES = 5.0  # ... and turns it
 MOST_BUMP_OF_SHORT_SIDE = 0.2
+TOLERATED_GAINS = (0.8, 1.1)
 USUAL_SIDE = 256  # The limits are for a tile of this side. A larger one turns less, so its corners move as far.
 
 
@@ -62,6 +63,21 @@ def augmented_view(
         x, y = random.uniform(-limits.shift, limits.shift, 2) * alignment.canvas.columns.step
         match = Match(match.x + x, match.y + y, match.angle + random.uniform(-degrees, degrees))
     return preparation.view(cv2.convertScaleAbs(scaled, alpha=random.uniform(*limits.gain)), match, seen)
+
+
+def disturbed_view(
+    preparation: Preparation, scaled: Array, match: Match | None, gain: float, moves: bool, random: np.random.Generator
+) -> View:
+    """The frame after a change that the model promises to tolerate."""
+    scaled, seen = cv2.convertScaleAbs(scaled, alpha=gain), preparation.roi
+    if moves:
+        motion = random_bump(preparation, size_of(scaled), random)
+        scaled, seen = _move(scaled, seen, motion, cv2.INTER_CUBIC, cv2.BORDER_REFLECT_101)
+        if seen is None:  # The locator's own error belongs in the result ...
+            match = preparation.locate(scaled)
+        elif preparation.alignment and match:  # ... but it would follow an ROI's black rim, which has moved here too.
+            match = _moved_match(preparation.alignment, match, motion, size_of(scaled))
+    return preparation.view(scaled, match, seen)
 
 
 def _motion(

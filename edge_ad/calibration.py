@@ -12,6 +12,7 @@ LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put
 MOST_OVER_MEDIAN = 4.0
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
 COLOUR_SHARE = 0.02  # ... and for the check of colour
+DISTURBED_REJECTS = 0.02  # what a tolerated bump or change of light may add to the rate
 LEAST_EARLY_REJECT = 1.5  # Rejects are rare, so hurrying a doubtful one saves no time and coarsens its score and map.
 MOST_ACCEPTED_FIRST = 0.5  # the share of good parts below stage 1's lower exit
 MOST_ACCEPTED_THIRD = 0.65
@@ -49,9 +50,14 @@ def find_outliers(good: Array) -> Array:
     return np.asarray(good[:, -1] > np.exp(centre + deviations * spread))
 
 
-def calibrate(good: Array, planted: Array, known_defects: Array, false_reject_rate: float) -> tuple[Exits, ...]:
+def calibrate(
+    good: Array, planted: Array, known_defects: Array, false_reject_rate: float, growth: Array | float = 1.0
+) -> tuple[Exits, ...]:
+    """`growth` is the factor by which a tolerated bump or change of light raises each stage's peaks."""
     early_stages = good.shape[1] - 1
     thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE - COLOUR_SHARE))
+    # Very steady training images leave a threshold so tight that the tolerated changes would pass it.
+    thresholds = np.maximum(thresholds, growth * upper_limit(good, false_reject_rate + DISTURBED_REJECTS))
     known_defects = known_defects[np.isfinite(known_defects[:, -1])]  # The others fail whatever the cascade says.
     reachable = known_defects[known_defects[:, -1] / MARGIN > np.quantile(good[:, -1], 1 - MOST_REJECTS_FOR_DEFECTS)]
     thresholds[-1] = (reachable[:, -1] / MARGIN).min(initial=thresholds[-1])

@@ -14,25 +14,23 @@ from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.backends.cpu import choose_threads
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import STAGE_COUNT
-from edge_ad_runtime.preparation import Preparation, View
+from edge_ad_runtime.preparation import Preparation
 
 from .calibration import COLOUR_SHARE, calibrate, find_outliers
 from .findings import advice, doubtful_images, measure, missed_defects
 from .framing import Framer
 from .gallery import Gallery, load_gallery
-from .learning import FOLDS, MOST_VIEWS, Learner
+from .learning import FOLDS, Learner
 from .model import Model
-from .planting import KINDS, plant_defect
 from .presets import Preset, find_preset, tiles_in
 from .progress import Progress, show_progress
+from .rehearsal import Rehearsal
 from .roi import read_mask, to_roi
 from .scaling import stage_dampings, stage_units
 from .staging import ALIGN_CHOICES, Staged, final_preparation, stage_images
 from .training_images import Images, Sample, Source, check_good, gather, load_samples, survey
 from .workers import Workers, start_workers
 
-PLANTED_DEFECTS = 500
-LEAST_PLANTED_OF_A_KIND = 8
 MOST_TILES_AT_ONCE = 64  # The network takes about 20 MB a tile, for each thread that runs it.
 
 _log = logging.getLogger("edge_ad")
@@ -90,7 +88,9 @@ def fit(
         dampings = stage_dampings(good_maps) if staged.is_texture else None
         units = stage_units(good_maps if dampings is None else good_maps * dampings)
         good = learner.peaks(good_maps, units, dampings)
-        planted = learner.peaks(_planted_maps(learner, without_fold, staged.gallery, kept, seed), units, dampings)
+        rehearsal = Rehearsal(learner, staged, without_fold, kept, units, dampings, seed)
+        planted = rehearsal.planted_peaks()
+        growth = rehearsal.growth(good) if settings.adapts else np.ones(STAGE_COUNT)
         known_peaks = np.empty((0, STAGE_COUNT))
         if known:
             bad = load_gallery(known, preparation, workers, "Preparing known defects")
@@ -98,7 +98,7 @@ def fit(
             known_peaks = learner.peaks(maps, units, dampings)
             known_peaks[[_fails_outright(bad, index) for index in range(len(bad))]] = np.inf
 
-    exits = calibrate(good, planted, known_peaks, false_reject_rate)
+    exits = calibrate(good, planted, known_peaks, false_reject_rate, growth)
     outliers = sorted(source.name for source in compress(sources, ~kept))
     summary = {
         "preset": preset,
@@ -181,21 +181,3 @@ def _learn_without_outliers(
     del learned  # The paper's preset cannot afford two sets of subspaces.
     kept[np.flatnonzero(kept)[outliers]] = False
     return learn(kept)
-
-
-def _planted_maps(
-    learner: Learner, without_fold: list[list[Subspace]], gallery: Gallery, kept: Array, seed: int
-) -> Array:
-    """Maps of planted defects, in equal runs of each kind, each from a model that never saw its host image."""
-    preparation = gallery.preparation
-    each = PLANTED_DEFECTS // len(KINDS)
-    each = max(round(each / tiles_in(preparation.tile_wh)), min(each, LEAST_PLANTED_OF_A_KIND))
-    kinds = np.repeat(list(KINDS), each)
-    hosts = np.resize(np.flatnonzero(kept), len(kinds))
-
-    def plant(index: int) -> View:
-        random = np.random.default_rng([seed, MOST_VIEWS + index])
-        view = gallery.view(hosts[index])
-        return replace(view, tile=plant_defect(view.tile, view.mask, kinds[index], random))
-
-    return learner.stage_maps(without_fold, hosts % FOLDS, plant, "Scoring planted defects")

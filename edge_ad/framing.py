@@ -207,6 +207,6 @@ def _plan_axis(span: Array, core: Array, step: float, margin_step: float) -> Axi
     side = _whole_steps(core_pixels + margin / margin_step)
     if side * step >= end - start - 1e-4:
         middle, half = (start + end) / 2, side * float(step) / 2
-        return Axis((0, side), (middle - half, middle + half))
+        return Axis((0.0, float(side)), (middle - half, middle + half))
     before = (side - core_pixels) * (core_start - start) / margin
-    return Axis((0, before, min(before + core_pixels, side), side), (start, core_start, core_end, end))
+    return Axis((0.0, before, min(before + core_pixels, float(side)), float(side)), (start, core_start, core_end, end))

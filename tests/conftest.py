@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad import fitting, learning, staging, trial
+from edge_ad import learning, rehearsal, staging, trial
 from edge_ad.cli import main
 from edge_ad.sample_parts import DEFECTS, draw_part
 
@@ -64,7 +64,8 @@ def fit_once():
 
 def shortened(monkeypatch):
     monkeypatch.setattr(learning, "LEAST_VIEWS", 100)
-    monkeypatch.setattr(fitting, "PLANTED_DEFECTS", 20)
+    monkeypatch.setattr(rehearsal, "PLANTED_OF_A_KIND", 4)
+    monkeypatch.setattr(rehearsal, "DISTURBED_OF_A_KIND", 12)
     monkeypatch.setattr(staging, "LOOK_TILES", 60)
     monkeypatch.setattr(trial, "TRIAL_IMAGES", 16)
     monkeypatch.setattr(trial, "TRIAL_VIEWS", 48)

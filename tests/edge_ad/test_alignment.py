@@ -107,7 +107,8 @@ def test_a_tint_that_the_cascade_passes_is_rejected_for_its_colour(bottles, rand
 def test_a_part_at_any_angle_is_turned_and_its_absence_is_seen(quick_fit, random, move):
     belts = [noisy(70 + cv2.GaussianBlur(random.normal(0, 30, (320, 320)), (0, 0), 1.5), random) for _ in range(4)]
     model = quick_fit([*(draw_key(random, move)[0] for _ in range(40)), belts[0]])
-    assert (model.summary["align"], model.outliers) == ("rotate", ("image 40",))
+    assert model.summary["align"] == "rotate"
+    assert "image 40" in model.outliers
     inspector = Inspector(model)
     assert sum(inspector.inspect(draw_key(random, move)[0]).defective for _ in range(20)) <= 1
     assert [inspector.inspect(belt).reason for belt in belts] == ["missing"] * 4

@@ -49,3 +49,11 @@ def test_odd_images_are_found_and_barely_move_the_threshold():
     assert np.flatnonzero(find_outliers(mixed)).tolist() == [100, 101, 102]
     clean, dirty = (calibrate(images, NONE, NONE, 0.01)[-1].threshold for images in (good, mixed))
     assert dirty == pytest.approx(clean, rel=0.05)
+
+
+def test_the_threshold_makes_room_for_tolerated_changes_only_if_they_need_it():
+    random = np.random.default_rng(0)
+    good = peaks(random, 300)
+    assert calibrate(good, NONE, NONE, 0.01, growth=1.02) == calibrate(good, NONE, NONE, 0.01)
+    rejected = replay(1.3 * peaks(random, 5000), calibrate(good, NONE, NONE, 0.01, growth=1.3))[0] > 1
+    assert rejected.mean() == pytest.approx(0.03, abs=0.02)

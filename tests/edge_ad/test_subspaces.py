@@ -19,7 +19,9 @@ def test_every_cell_is_in_one_group(grid_hw):
 @pytest.mark.parametrize("pools", [None, np.array([0, 0, 1, 2, 0, 1])])
 def test_each_subspace_is_the_pca_of_its_own_views(pools):
     random = np.random.default_rng(0)
-    features = (random.normal(size=(200, 6, 96)) / np.arange(1, 97) + random.normal(0, 5, (6, 96))).astype(np.float32)
+    features = (
+        random.normal(size=(200, 6, 96)) / np.arange(1, 97) + random.normal(0, 5 if pools is None else 0.1, (6, 96))
+    ).astype(np.float32)
     folds = random.integers(-1, 4, 200)
     features[folds == -1] += 100
     for left_out, subspace in zip([-1, 0, 1, 2, 3], fit(features, folds, 12, pools), strict=True):

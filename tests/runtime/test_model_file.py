@@ -39,7 +39,7 @@ def rewrite(model_path, tmp_path):
         (lambda manifest: manifest["stages"][3].update(threshold=float("nan")), "threshold"),
         (lambda manifest: manifest["stages"][0].update(accept_below=1.2), "either side of 1"),
         (lambda manifest: manifest["preparation"].update(tile_wh=[10**6, 10**6]), "tile_wh"),
-        (lambda manifest: manifest["preparation"].update(tile_wh=[128, 128]), "does not span the tile"),
+        (lambda manifest: manifest["preparation"].update(tile_wh=[128, 128]), "canvas"),
         (lambda manifest: manifest["preparation"].update(scaled_wh=[30000, 30000]), "area of scaled_wh"),
         (lambda manifest: manifest["preparation"].update(crop=[0.5, 0, 0.5, 1]), "crop is empty"),
         (lambda manifest: manifest["preparation"].update(roi=[1, 1]), "roi.bin is missing"),
