@@ -8,7 +8,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 
 WIDTH, HEIGHT = 460, 280
-LEFT, RIGHT, TOP, BOTTOM = 52, 444, 24, 232
+LEFT, RIGHT, TOP, BOTTOM = 56, 436, 24, 232
 BINS = 40
 
 

@@ -17,7 +17,7 @@ from edge_ad_runtime.model_file import STAGE_COUNT, ModelContents
 
 from .folders import list_images, subfolders
 from .metrics import PixelMetrics, auroc
-from .overlay import draw_overlay
+from .overlay import draw_overlay, ring_peak
 from .progress import Progress, track
 from .report import check_report_path, write_report
 
@@ -87,7 +87,9 @@ def evaluate(
 
         def overlay(path: str) -> Array:
             frame = read_image(path)
-            return draw_overlay(frame, inspector.inspect(frame, all_stages))
+            result = inspector.inspect(frame, all_stages)
+            picture = draw_overlay(frame, result)
+            return picture if result.defective else ring_peak(picture, result)
 
         if report is not None:
             write_report(report, evaluation, os.fspath(dataset), overlay)

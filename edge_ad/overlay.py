@@ -1,5 +1,7 @@
 """Draw a result over its frame."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -38,3 +40,9 @@ def draw_overlay(frame: Array, result: Result) -> Array:
     for region in result.regions:
         cv2.rectangle(picture, region.box, DEFECTIVE_BGR, thickness + 1)
     return picture
+
+
+def ring_peak(picture: Array, result: Result) -> Array:
+    """Mark the highest score, which the fixed scale does not show on a part that passed."""
+    radius = max(round(math.sqrt(math.prod(result.source_wh)) / 20), 4)
+    return cv2.circle(picture, cv2.minMaxLoc(result.heatmap())[3], radius, SCALE_BGR[1], 1 + radius // 16, cv2.LINE_AA)

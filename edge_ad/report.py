@@ -1,6 +1,7 @@
 """An evaluation as one HTML page that needs no other file, no script and no network."""
 
 import base64
+import os
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
@@ -68,8 +69,8 @@ def write_report(path: PathLike, evaluation: "Evaluation", dataset: str, overlay
         _figures(evaluation),
         _errors(evaluation.errors),
         _charts(evaluation, *(np.array([item.score for item in items]) for items in (good, bad))),
-        _gallery("Missed defects", bad, evaluation.missed, "lowest", overlay),
-        _gallery("False rejects", good, evaluation.false_rejects, "highest", overlay),
+        _gallery("Missed defects", bad, evaluation.missed, "lowest", dataset, overlay),
+        _gallery("False rejects", good, evaluation.false_rejects, "highest", dataset, overlay),
     ]
     page = (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
@@ -117,17 +118,20 @@ def _charts(evaluation: "Evaluation", good: Array, bad: Array) -> str:
     return f'<div class="charts">{sections}</div>'
 
 
-def _gallery(title: str, worst_first: list["Judgement"], wrong: int, end: str, overlay: Callable[[str], Array]) -> str:
+def _gallery(
+    title: str, worst_first: list["Judgement"], wrong: int, end: str, dataset: str, overlay: Callable[[str], Array]
+) -> str:
     if not worst_first:
         return ""
     shown = worst_first[: min(wrong, MOST_PICTURES) or CLOSE_CALLS]
     note = f"The {len(shown)} with the {end} scores." if wrong > len(shown) else ""
     note = note if wrong else "These were judged right, and came closest to the threshold."
-    figures = "".join(_figure(item, overlay(item.source)) for item in shown)
+    note += " A ring marks where a part that passed scored highest." if shown[0].verdict == "good" else ""
+    figures = "".join(_figure(item, os.path.relpath(item.source, dataset), overlay(item.source)) for item in shown)
     return f'<h2>{title}: {wrong or "none"}</h2><p>{note}</p><div class="pictures">{figures}</div>'
 
 
-def _figure(item: "Judgement", picture: Array) -> str:
+def _figure(item: "Judgement", name: str, picture: Array) -> str:
     height, width = picture.shape[:2]
     zoom = min((PICTURE_PIXELS / (width * height)) ** 0.5, 1)
     encoded = cv2.imencode(".jpg", resize(picture, (max(round(zoom * width), 1), max(round(zoom * height), 1))))[1]
@@ -136,5 +140,5 @@ def _figure(item: "Judgement", picture: Array) -> str:
         f'<img alt="{item.label} part, judged {item.verdict}" '
         f'src="data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}">'
         f"<figcaption><b>{item.score:.2f}</b>, {item.reason or 'good'}, stage {item.stages}<br>"
-        f"<bdi>{escape(item.source)}</bdi></figcaption></figure>"
+        f"<bdi>{escape(name)}</bdi></figcaption></figure>"
     )

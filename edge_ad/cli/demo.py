@@ -7,6 +7,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.inspector import Inspector
 
+from ..evaluation import evaluate
 from ..fitting import fit
 from ..overlay import draw_overlay
 from ..sample_parts import DEFECTS, draw_part
@@ -40,7 +41,9 @@ def run(options: Namespace) -> int:
             print(describe(result_record(str(path), result)))
     rows = [np.hstack(overlays[start : start + len(DEFECTS)]) for start in range(0, len(cases), len(DEFECTS))]
     _write(sheet_path, np.vstack(rows))
-    print(f"\n{right} of {len(cases)} new parts judged right. Pictures: {sheet_path}. Model: {model_path}.")
+    evaluate(model, parts, report=folder / "demo-report.html")
+    print(f"\n{right} of {len(cases)} new parts judged right.")
+    print(f"Pictures: {sheet_path}. Report: {folder / 'demo-report.html'}. Model: {model_path}.")
     return 0
 
 
