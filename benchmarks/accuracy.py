@@ -17,15 +17,16 @@ def percent(rate):
     return "" if rate is None else f"{100 * rate:.1f}"
 
 
-def measure(folder, preset, seed):
+def measure(folder, **settings):
     start = time.perf_counter()
-    model = edge_ad.fit(folder / "train" / "good", preset=preset, seed=seed, progress=None)
+    model = edge_ad.fit(folder / "train" / "good", progress=None, **settings)
     seconds = time.perf_counter() - start
     full, lazy = (edge_ad.evaluate(model, folder, all_stages=all_stages) for all_stages in (True, False))
     if full.errors:
         raise SystemExit("\n".join(full.errors))
     summary = model.summary
     return lazy, {
+        "Alignment": summary["align"],
         "Image AUROC, all stages": percent(full.image_auroc),
         "Image AUROC, early exit": percent(lazy.image_auroc),
         "Recall, all stages": percent(full.recall),
@@ -38,7 +39,7 @@ def measure(folder, preset, seed):
         "Planted defects caught": percent(summary["planted_caught"] / summary["planted_defects"]),
         "Training images left out": f"{summary['outliers']} of {summary['outliers'] + summary['images']}",
         "Fit, seconds": f"{seconds:.0f}",
-        "Model, MB": f"{sum(map(len, model.graphs)) / 1e6:.1f}",
+        "Model, MB": f"{sum(map(len, model.entries().values())) / 1e6:.1f}",
     }
 
 
@@ -48,12 +49,13 @@ def main():
     parser.add_argument("sets", nargs="+")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--align", default="auto")
+    parser.add_argument("--min-defect", type=float)
     options = parser.parse_args()
     logging.getLogger("edge_ad").setLevel(logging.ERROR)
+    settings = {name: getattr(options, name) for name in ("preset", "seed", "align", "min_defect")}
 
-    runs, columns = zip(
-        *(measure(options.data / name, options.preset, options.seed) for name in options.sets), strict=True
-    )
+    runs, columns = zip(*(measure(options.data / name, **settings) for name in options.sets), strict=True)
     print("| | " + " | ".join(options.sets) + " |\n" + "|---" * (len(columns) + 1) + "|")
     for row in columns[0]:
         print(f"| {row} | " + " | ".join(column[row] for column in columns) + " |")

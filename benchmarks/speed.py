@@ -1,6 +1,7 @@
 """Time inspection beside its floor: one area resize of a 1024 x 1024 frame, plus the bare backbone at 256 x 256.
 
 python benchmarks/speed.py DATA_DIR/capsule
+python benchmarks/speed.py DATA_DIR/screw
 """
 
 import argparse
@@ -61,6 +62,7 @@ def measure(model, frames, threads):
         **{f"{name}, mean ms": f"{mean[name]:.2f}" for name in [*contenders, *sorted(mean.keys() - contenders.keys())]},
         "All stages, p50 and p99 ms": "{:.1f}, {:.1f}".format(*np.percentile(times["All stages"], [50, 99])),
         "All stages over the floor": f"{mean['All stages'] / floor:.2f}",
+        "Locating the part over the floor": f"{mean.get('All stages: locate', 0) / floor:.2f}",
         "Early exit over the floor": f"{mean['Early exit'] / floor:.2f}",
         "Time saved by early exit": f"{1 - mean['Early exit'] / mean['All stages']:.0%}",
     }

@@ -10,6 +10,8 @@ HIDDEN = "***"
 _LOGIN = re.compile(r"(?:[a-z][\w+.-]+(?::/+|//)|^(?![a-z]:[\\/])(?=[^/\\]*:))(.*)@", re.IGNORECASE | re.DOTALL)
 _SECRET_NAME = r"(?:pass|pw|psw|token|secret|key|auth|sig|credential)[\w-]*\s*=\s*"
 _ADDRESS_FIELD = re.compile(_SECRET_NAME + r"([^&]*)", re.IGNORECASE)
+# Cameras name the password's field in many ways, so of a query only what tells streams apart is shown.
+_QUERY_FIELD = re.compile(r"[?&](?!(?:action|camera|channel|profile|stream|subtype)=)(?:\w+=)?([^&\s]*)", re.IGNORECASE)
 _PIPELINE_FIELD = re.compile(_SECRET_NAME + r"""("(?:\\.|[^"])*"|'[^']*'|(?:\\ |\S)*)""", re.IGNORECASE)
 
 
@@ -25,9 +27,9 @@ def without_secrets(source: str) -> str:
     """A source as it may be printed. A file's name is never changed."""
     if os.path.lexists(source) or not (":" in source or "//" in source or is_pipeline(source)):
         return source
-    # The two kinds may overlap, as where a field holds an @, so find both before hiding either.
-    field = _PIPELINE_FIELD if is_pipeline(source) else _ADDRESS_FIELD
-    secret = {place for form in (_LOGIN, field) for found in form.finditer(source) for place in range(*found.span(1))}
+    # The kinds may overlap, as where a field holds an @, so find all before hiding any.
+    forms = _LOGIN, _QUERY_FIELD, _PIPELINE_FIELD if is_pipeline(source) else _ADDRESS_FIELD
+    secret = {place for form in forms for found in form.finditer(source) for place in range(*found.span(1))}
     runs = itertools.groupby(enumerate(source), lambda item: item[0] in secret)
     return "".join(HIDDEN if hidden else "".join(letter for _, letter in run) for hidden, run in runs)
 

@@ -24,10 +24,12 @@ class Roi:
         """255 for each scaled pixel that takes nothing from outside, or None if the region fills its box."""
         if not self.outside.any():
             return None
-        inside = resize(self.outside.astype(np.float32), size_wh) == 0
-        if inside.sum() < 0.5 * np.count_nonzero(~self.outside):
+        # One more pixel of margin serves frames of another size, whose pixels straddle the rim differently.
+        untouched = (resize(self.outside.astype(np.float32), size_wh) == 0) * np.uint8(255)
+        inside = cv2.erode(untouched, np.ones((3, 3), np.uint8))
+        if np.mean(inside > 0) < 0.5 * np.mean(~self.outside):
             raise InputError("the mask's white areas are too thin to inspect; widen them, or give a smaller min-defect")
-        return np.asarray(inside * np.uint8(255))
+        return inside
 
 
 def to_roi(selected: Array, frame_wh: Size) -> Roi:

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,7 +16,15 @@ from .arguments import parse_arguments
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    status = _run(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None and "inspect" in sys.argv[1:2] and any(thread.daemon for thread in threading.enumerate()):
+        # A reader is stuck inside OpenCV. If it came back while Python shuts down, the process would abort.
+        sys.stdout.flush()
+        os._exit(status)
+    return status
+
+
+def _run(arguments: Sequence[str]) -> int:
     options = parse_arguments(arguments)
     # OpenCV reads these as it loads. The first makes it refuse a huge image from its header.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_FRAME_PIXELS))

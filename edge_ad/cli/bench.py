@@ -1,6 +1,6 @@
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import FrameError, InputError
@@ -17,6 +17,10 @@ MOST_FRAME_BYTES = 500_000_000  # held decoded
 
 def run(options: Namespace) -> int:
     model = read_model(options.model)
+    if not options.sources and (alignment := model.preparation.alignment):
+        # Noise stands in for good frames, so it must not set off the search that only odd ones get.
+        alignment = replace(alignment, usual_likeness=-1)
+        model = replace(model, preparation=replace(model.preparation, alignment=alignment))
     with Inspector(model, options.backend, options.threads) as inspector:
         if options.sources:
             frames = _read_frames(options.sources, options.frames, model.preparation)

@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
     if not options.json and verdicts.total() > 1:
         print(", ".join(f"{verdicts[name]} {name}" for name in ("good", "defective", "error")), file=sys.stderr)
     if feed.cut_short:
-        print("edge-ad: interrupted before all files were inspected", file=sys.stderr)
+        print("edge-ad: stopped before every source was inspected", file=sys.stderr)
     if feed.cut_short or verdicts["error"] or any(output and output.failed for output in (overlays, log)):
         return 2
     return 1 if verdicts["defective"] else 0

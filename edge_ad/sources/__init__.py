@@ -37,13 +37,15 @@ class Feed:
             raise InputError("there are no images among the sources")
         files = [source for source in stored if source not in watched]
         self._live_readers = [self._reader(source.name, source.read) for source in self._live]
-        self._readers = [self._reader(folder, FolderWatch(folder, self._inbox, timeout).read) for folder in watched]
+        self._watches = [FolderWatch(folder, self._inbox, timeout) for folder in watched]
+        self._readers = [self._reader(watch.folder, watch.read) for watch in self._watches]
         self._readers.append(self._reader("the files", partial(self._read_files, files)))
 
     @property
     def cut_short(self) -> bool:
-        """Whether it was stopped with files or recorded frames still unread."""
-        return not self._files_done or any(source.is_recording and not source.finished for source in self._live)
+        """Whether it was stopped with files or recorded frames unread, or before a source had answered."""
+        sources: list[LiveSource | FolderWatch] = [*self._live, *self._watches]
+        return not self._files_done or any(source.is_unfinished for source in sources)
 
     def stop(self) -> None:
         """End after the frames that are already decoded. A signal handler may call this."""

@@ -1,6 +1,8 @@
 """Follow a folder, and read each image once its writer has finished."""
 
+import logging
 import os
+import re
 import signal
 import sys
 import time
@@ -11,12 +13,15 @@ from pathlib import Path
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
 
-from ..folders import list_images
+from ..folders import has_image_name, list_files
 from .inbox import Capture, Inbox
 from .video import LOST_AFTER_TIMEOUTS
 
 POLL_SECONDS = 0.1
 SETTLE_SECONDS = 0.3
+MOST_WARNINGS = 5
+
+_log = logging.getLogger("edge_ad")
 
 Version = tuple[int, int, int]  # a file's identity, size and time of change
 
@@ -32,54 +37,77 @@ class FolderWatch:
     """Polls, since change notices do not cross network shares. A file is judged again whenever it changes."""
 
     def __init__(self, folder: str, inbox: Inbox, timeout: float) -> None:
-        self._folder, self._inbox, self._timeout = folder, inbox, timeout
+        self.folder, self._inbox, self._timeout = folder, inbox, timeout
         self._judged: dict[str, Version] = {}
         self._pending: dict[str, _Pending] = {}
+        self._other_suffixes: set[str] = set()
+        self._asks_writers = _has_leases(folder)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self._pending)
 
     def read(self) -> None:
         while True:
             start = time.monotonic()
             try:
-                versions = self._scan()
+                self._note(self._scan())
             except InputError as error:
-                if not os.access(self._folder, os.R_OK) or not Path(self._folder).is_dir():
-                    self._inbox.put(Capture(self._folder, error=f"the source is lost: {error}"))
+                only_a_subfolder_went = isinstance(error.__cause__, FileNotFoundError) and Path(self.folder).is_dir()
+                if not only_a_subfolder_went:
+                    self._inbox.put(Capture(self.folder, error=f"the source is lost: {error}"))
                     return
-                versions = None  # A subfolder was removed as it was listed.
             pause = max(POLL_SECONDS, time.monotonic() - start)  # A huge folder gets no more than half a core.
-            if versions is not None:
-                self._advance(versions)
-            if self._inbox.closed.wait(pause):
+            if self._inbox.closed.wait(0 if self._judge_for(pause) else pause):
                 return
 
     def _scan(self) -> dict[str, Version]:
         versions = {}
-        for path in list_images(self._folder, recursive=True):
-            with suppress(FileNotFoundError):
-                versions[path] = _version(path)
+        for path in list_files(self.folder, recursive=True):
+            if has_image_name(path):
+                with suppress(FileNotFoundError):
+                    versions[path] = _version(path)
+            elif (suffix := Path(path).suffix) not in self._other_suffixes and len(
+                self._other_suffixes
+            ) < MOST_WARNINGS:
+                self._other_suffixes.add(suffix)
+                _log.warning("Not inspected, having no image extension: files such as %s.", path)
         return versions
 
-    def _advance(self, versions: dict[str, Version]) -> None:
-        now = time.monotonic()
+    def _note(self, versions: dict[str, Version]) -> None:
+        """Bring the pending files up to date, and report those that went before their turn."""
+        now, present = time.monotonic(), set(versions.values())
         self._judged = {path: version for path, version in self._judged.items() if versions.get(path) == version}
-        for path in sorted(self._pending.keys() - versions.keys()):
-            identity = self._pending.pop(path).version[0]
-            if not any(version[0] == identity for version in versions.values()):  # or it was only renamed
-                self._inbox.put(Capture(path, error="the file was removed before it could be inspected"))
+        for path, pending in list(self._pending.items()):
+            new = versions.get(path)
+            if new is None or new[0] != pending.version[0] or new[1] < pending.version[1]:
+                if pending.version not in present and pending.version[1]:  # not just renamed, nor an empty stand-in
+                    self._inbox.put(Capture(path, error="the file was removed or replaced before it was inspected"))
+                del self._pending[path]
+            elif new != pending.version:
+                pending.version, pending.since = new, now
+                if now - pending.waiting_since > LOST_AFTER_TIMEOUTS * self._timeout:
+                    pending.waiting_since = now
+                    self._inbox.put(Capture(path, error="the file keeps changing; write each frame under a new name"))
         for path in sorted(versions.keys() - self._judged.keys(), key=lambda path: (versions[path][2], path)):
-            pending = self._pending.setdefault(path, _Pending(versions[path], now, now))
-            if pending.version != versions[path]:
-                pending.version, pending.since = versions[path], now
-            if capture := self._capture(path, pending, now - pending.since):
-                self._judged[path] = self._pending.pop(path).version
+            self._pending.setdefault(path, _Pending(versions[path], now, now))
+
+    def _judge_for(self, seconds: float) -> bool:
+        """Hand on finished files, but not for so long that a brief one goes unnoticed. True if time ran out."""
+        start = time.monotonic()
+        for path, pending in list(self._pending.items()):
+            if capture := self._capture(path, pending, start - pending.since):
                 self._inbox.put(capture)
-            elif pending.since - pending.waiting_since > LOST_AFTER_TIMEOUTS * self._timeout:
-                pending.waiting_since = now
-                self._inbox.put(Capture(path, error="the file keeps changing; write each frame under a new name"))
+                self._judged[path] = self._pending.pop(path).version
+                if time.monotonic() - start > seconds:
+                    return True
+        return False
 
     def _capture(self, path: str, pending: _Pending, quiet: float) -> Capture | None:
         """None while the file may be unfinished."""
-        if quiet < SETTLE_SECONDS or (quiet < LOST_AFTER_TIMEOUTS * self._timeout and _is_open_for_writing(path)):
+        if quiet < SETTLE_SECONDS:
+            return None
+        if self._asks_writers and quiet < LOST_AFTER_TIMEOUTS * self._timeout and _is_open_for_writing(path):
             return None
         try:
             frame = read_image(path)
@@ -91,6 +119,15 @@ class FolderWatch:
 def _version(path: str) -> Version:
     status = Path(path).stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _has_leases(folder: str) -> bool:
+    """A network file system may refuse a lease on any file, so there a refusal means nothing."""
+    if sys.platform != "linux":
+        return False
+    device = Path(folder).stat().st_dev
+    mounts = Path("/proc/self/mountinfo").read_text(errors="replace")
+    return not re.search(rf"^\d+ \d+ {os.major(device)}:{os.minor(device)} .* - (nfs|cifs|smb)", mounts, re.MULTILINE)
 
 
 def _is_open_for_writing(path: str) -> bool:

@@ -28,6 +28,10 @@ def read_image(path: PathLike) -> Array:
         encoded = file.read_bytes()
     except OSError as error:
         raise FrameError(f"cannot read the file: {error.strerror}") from error
+    return decode_image(encoded)
+
+
+def decode_image(encoded: bytes) -> Array:
     if not encoded:
         raise FrameError("the file is empty")
     if _OLD_OPENCV and encoded.startswith(_JPEG_START) and _JPEG_END not in encoded.rpartition(_JPEG_SCAN)[2]:

@@ -45,7 +45,10 @@ class Inspector:
         clock = _StepClock()
         preparation = self._preparation
         scaled = preparation.scale(frame)
+        clock.lap("prepare")
         match = preparation.locate(scaled)
+        if match:
+            clock.lap("locate")
         view = preparation.view(scaled, match)
         fault = self._frame_fault(scaled, match, view)
         clock.lap("prepare")
@@ -142,5 +145,5 @@ class _StepClock:
 
     def lap(self, step: str) -> None:
         now = perf_counter()
-        self.step_ms[step] = (now - self._last) * 1000
+        self.step_ms[step] = self.step_ms.get(step, 0) + (now - self._last) * 1000
         self._last = now

@@ -45,6 +45,9 @@ def parse_preparation(given: dict[str, Any], read: Read) -> Preparation:
         raise ValueError("the crop is empty")
     narrowest, widest = (positive(aspect, "aspect_range") for aspect in given["aspect_range"])
     alignment, appearance = given.get("alignment"), given.get("appearance")
+    is_mirrored = bool(given.get("mirrored"))
+    if is_mirrored and np.greater(scaled_wh, tile_wh).any():
+        raise ValueError("a mirrored frame must fit on the tile")
     return Preparation(
         frame_wh=_size(given, "frame_wh", MAX_FRAME_PIXELS, MAX_FRAME_PIXELS),
         aspect_range=(narrowest, widest),
@@ -52,7 +55,7 @@ def parse_preparation(given: dict[str, Any], read: Read) -> Preparation:
         scaled_wh=scaled_wh,
         tile_wh=tile_wh,
         blank_contrast=positive(given["blank_contrast"], "blank_contrast"),
-        mirrored=bool(given.get("mirrored")),
+        mirrored=is_mirrored,
         crop=(left, top, right, bottom),
         roi=None if given.get("roi") is None else _array(read, "roi", "u1", scaled_wh[::-1]),
         alignment=None if alignment is None else _parse_alignment(alignment, read, tile_wh),

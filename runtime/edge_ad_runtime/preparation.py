@@ -53,7 +53,9 @@ class Preparation:
 
     def crop_box(self, source_wh: Size) -> tuple[int, int, int, int]:
         """What is scaled of a frame of this size, as x, y, width, height."""
-        left, top, right, bottom = (round(share * side) for share, side in zip(self.crop, 2 * source_wh, strict=True))
+        edges = [share * side for share, side in zip(self.crop, 2 * source_wh, strict=True)]
+        left, top = (math.ceil(edge - 1e-6) for edge in edges[:2])  # inwards, so that nothing outside gets in
+        right, bottom = (math.floor(edge + 1e-6) for edge in edges[2:])
         return left, top, right - left, bottom - top
 
     def scale(self, frame: Array) -> Array:
@@ -203,7 +205,7 @@ class Preparation:
         if self.alignment:
             judged_width = round(self.alignment.size_wh[0] / self.canvas.columns.step)
         least_width = int(min(self.frame_wh[0], judged_width / (self.crop[2] - self.crop[0]))) // 2
-        if width < least_width:
+        if width < least_width or min(self.crop_box(source_wh)[2:]) < 1:
             raise FrameError(
                 f"the frame is {width} x {height}, too small to show a defect: "
                 f"the model was fitted on {fitted} and needs a width of at least {least_width}"

@@ -4,7 +4,9 @@ import pytest
 
 import edge_ad
 from edge_ad import InputError, Inspector
-from edge_ad.roi import read_mask
+from edge_ad.framing import Framer
+from edge_ad.roi import read_mask, to_roi
+from edge_ad_runtime.preparation import Preparation
 
 MASK = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)
 MASK[170:215, 235:290] = 0  # a hole on the part, as for a date code
@@ -25,6 +27,16 @@ def test_what_is_outside_the_mask_changes_nothing(quick_fit, good_frames, new_fr
     assert cv2.minMaxLoc(marked.heatmap())[3] == pytest.approx((262, 226), abs=10)
     assert not marked.heatmap()[MASK == 0].any()
     assert inspector.inspect(np.where(MASK[..., None], 0, new_frames[0]).astype(np.uint8)).reason == "blank"
+
+
+@pytest.mark.parametrize("side", [1000, 1536, 2001])
+def test_a_mask_on_large_frames_holds_at_other_sizes_too(side):
+    def sized(picture, side):
+        return cv2.resize(picture, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
+
+    roi = to_roi(sized(MASK, 1536) > 0, (1536, 1536))
+    base = Preparation((1536, 1536), (0.9, 1.1), 8, (256, 256), (256, 256), crop=roi.crop)
+    assert not Framer(base, roi, None).unaligned().scale(255 - sized(MASK, side)).any()
 
 
 def test_masks_as_users_save_them_select_the_same_pixels(write_image):

@@ -4,6 +4,7 @@ import csv
 import http.server
 import json
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -86,6 +87,19 @@ def test_a_cut_video_ends_in_an_error(run, model_path, video, share, cause):
     assert cause in rows(output)[-1]["error"]
 
 
+def test_a_hole_in_a_video_that_states_only_its_duration_is_an_error(tmp_path, new_frames):
+    path = tmp_path / "line.mkv"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 25, (384, 384))
+    for frame in new_frames * 3:
+        writer.write(frame)
+    writer.release()
+    assert not any(capture.error for capture in Feed([str(path)], watch=False, timeout=5))
+    whole = np.fromfile(path, np.uint8)
+    whole[len(whole) // 3 : len(whole) // 2] = 0
+    whole.tofile(path)
+    assert "of its 60 frames" in list(Feed([str(path)], watch=False, timeout=5))[-1].error
+
+
 def test_a_file_is_decoded_ahead_but_not_without_bound(camera, video):
     read = []
     camera(read.append(0) or frame for frame in numbered(50))
@@ -151,8 +165,9 @@ def server(new_frames, video):
                 return
             self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
             self.end_headers()
-            for frame in [] if "refuse" in self.path else new_frames[:8]:
+            for number, frame in enumerate([] if "refuse" in self.path else new_frames[:8]):
                 picture = cv2.imencode(".jpg", frame)[1].tobytes()
+                picture = picture[: len(picture) // 3] if "cut" in self.path and number == 5 else picture
                 self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(picture))
                 self.wfile.write(picture + b"\r\n")
 
@@ -187,6 +202,8 @@ def test_a_stream_is_judged_and_its_password_is_never_shown(model_path, server, 
         "admin:hunter2@camera/one",
         "http://camera/video?user=admin&pwd=hunter2&size=2",
         "http://camera/video?user=admin&password=a@hunter2",
+        "http://camera/video.cgi?loginuse=admin&loginpas=hunter2",
+        "http://camera/video?u=admin&p=a&hunter2",
         "rtsp://camera/user=admin_password=hunter2_channel=1",
         'rtspsrc location=rtsp://camera/one user-id=admin user-pw="a hunter2" ! decodebin ! appsink',
         "rtspsrc location=rtsp://camera/one user-pw=a@hunter2 ! decodebin ! appsink",
@@ -196,6 +213,19 @@ def test_a_stream_is_judged_and_its_password_is_never_shown(model_path, server, 
 )
 def test_passwords_are_hidden_in_every_form(source):
     assert "hunter2" not in without_secrets(source)
+
+
+def test_a_cut_off_frame_of_a_stream_is_an_error(server):
+    captures = list(Feed([f"http://{server}/cut"], watch=False, timeout=5))
+    assert [capture.number for capture in captures if capture.error] == [5, None]
+    assert captures[6].frame.shape == (384, 384, 3)
+
+
+def test_a_stream_that_never_answers_ends_with_status_2(model_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        done = subprocess.run([*COMMAND, "inspect", model_path, address, "--timeout", "0.3"], capture_output=True)
+    assert (done.returncode, done.stdout.count(b"error"), done.stderr) == (2, 1, b"")
 
 
 def test_a_mistyped_command_does_not_show_the_password(run, capsys):
@@ -260,6 +290,28 @@ def test_a_rewritten_file_is_judged_again_and_a_broken_one_is_an_error(watch, wr
     (tmp_path / "b.png").write_bytes(b"never finished")
     assert "cannot decode" in watch(3)[2].error
     assert len(watch(3)) == 3
+
+
+def test_a_file_that_goes_before_its_turn_is_an_error_unless_it_was_renamed(watch, tmp_path, new_frames):
+    encoded = cv2.imencode(".png", new_frames[0])[1].tobytes()
+    for name in ("removed", "replaced", "renamed"):
+        (tmp_path / f"{name}.png").write_bytes(encoded[:9000])
+    time.sleep(0.8)
+    (tmp_path / "removed.png").unlink()
+    (tmp_path / "new.tmp").write_bytes(encoded)
+    (tmp_path / "new.tmp").replace(tmp_path / "replaced.png")
+    (tmp_path / "renamed.png").rename(tmp_path / "other.png")
+    outcomes = {(Path(capture.source).stem, (capture.error or "frame")[:13]) for capture in watch(4)}
+    gone = "the file was "
+    assert outcomes == {("removed", gone), ("replaced", gone), ("replaced", "frame"), ("other", "cannot decode")}
+
+
+def test_stopping_a_watch_with_files_waiting_is_reported(write_image, new_frames, tmp_path):
+    for number in range(10):
+        write_image(f"{number}.png", new_frames[0])
+    feed = Feed([str(tmp_path)], watch=True, timeout=5)
+    assert len([feed.stop() for _ in feed]) < 10
+    assert feed.cut_short
 
 
 @pytest.mark.parametrize(
