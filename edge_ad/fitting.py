@@ -26,7 +26,7 @@ from .presets import Preset, find_preset, tiles_in
 from .progress import Progress, show_progress
 from .rehearsal import Rehearsal
 from .roi import read_mask, to_roi
-from .scaling import stage_dampings, stage_units
+from .scaling import evenly_unusual, stage_dampings, stage_units
 from .staging import ALIGN_CHOICES, Staged, final_preparation, stage_images
 from .training_images import Images, Sample, Source, check_good, gather, load_samples, survey
 from .workers import Workers, start_workers
@@ -175,7 +175,10 @@ def _learn_without_outliers(
 
     kept = staged.has_part.copy()
     learned = learn(kept)
-    outliers = find_outliers(learner.peaks(learned[-1], stage_units(learned[-1])))
+    peaks = learner.peaks(learned[-1], stage_units(learned[-1]))
+    outliers = find_outliers(peaks)
+    if learner.preset.adapts and not staged.is_texture:  # On a texture, odd all over is the wrong material.
+        outliers &= ~evenly_unusual(learned[-1], peaks[:, -1])
     if not outliers.any():
         return learned
     del learned  # The paper's preset cannot afford two sets of subspaces.

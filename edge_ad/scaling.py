@@ -1,4 +1,4 @@
-"""Put the stages' maps on one scale, from the held-out maps of good images: images x stages x rows x columns."""
+"""Read the levels of good images from their held-out maps: images x stages x rows x columns."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,7 @@ from edge_ad_runtime.aliases import Array
 
 RESTLESS_SIDE = 7  # map pixels; a restless place makes its neighbours suspect too
 CALM_SHARE = 0.8
+MOST_EVEN_RISE = 2.0
 LEAST_DAMPING = 0.4  # A plain defect must still show.
 
 
@@ -28,3 +29,10 @@ def stage_dampings(good_maps: Array) -> Array:
         calm = np.quantile(level[high > 0], CALM_SHARE) if high.any() else 1.0
         dampings.append((calm / level).clip(LEAST_DAMPING, 1))
     return np.array(dampings, np.float16)
+
+
+def evenly_unusual(good_maps: Array, peaks: Array) -> Array:
+    """Mark the images that are mildly odd all over. They show another light or background; a defect stands out."""
+    bodies = np.maximum([np.median(maps.sum(axis=0)) for maps in good_maps], 1e-6)
+    raised = peaks / np.median(peaks)
+    return np.asarray((raised <= bodies / np.median(bodies)) & (raised < MOST_EVEN_RISE))
