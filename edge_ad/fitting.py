@@ -91,6 +91,11 @@ def fit(
         rehearsal = Rehearsal(learner, staged, without_fold, kept, units, dampings, seed)
         planted = rehearsal.planted_peaks()
         growth = rehearsal.growth(good) if settings.adapts else np.ones(STAGE_COUNT)
+        if dampings is not None:  # Dampings that saw an image flatter it, and would set the threshold too low.
+            folds = np.arange(len(good)) % FOLDS
+            for fold in np.unique(folds):
+                others = stage_dampings(good_maps[folds != fold])
+                good[folds == fold] = learner.peaks(good_maps[folds == fold], units, others)
         known_peaks = np.empty((0, STAGE_COUNT))
         if known:
             bad = load_gallery(known, preparation, workers, "Preparing known defects")
