@@ -55,9 +55,12 @@ def stage_images(
     has_part = np.ones(len(gallery), bool)
     if preset.adapts:
         gallery, has_part = _learn_look(gallery, preset.augmentation, workers)
+    # A regular weave can be aligned to itself. If that did not pay and it has no layout, it is a texture all the same.
+    appearance = gallery.preparation.appearance
+    is_texture = way.is_texture or (way.mode == "off" and appearance is not None and appearance.least_presence < 0)
     on_part, anywhere = preparation.visible_defect()
     summary = {"align": way.mode, "align_trial": trial, "visible_defect": on_part, "visible_defect_anywhere": anywhere}
-    return Staged(gallery, replace(preset.augmentation, bumps=way.bumps), has_part, way.is_texture, summary)
+    return Staged(gallery, replace(preset.augmentation, bumps=way.bumps), has_part, is_texture, summary)
 
 
 def final_preparation(staged: Staged, kept: Array, tint_chance: float, workers: Workers, seed: int) -> Preparation:
