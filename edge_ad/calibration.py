@@ -4,14 +4,17 @@ import numpy as np
 import scipy.special
 
 from edge_ad_runtime.aliases import Array
+from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import Exits
 
+DEFAULT_RATE = 0.01
 MAD_TO_DEVIATION = 1.4826
 CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped at 2
 LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put the threshold on top of them
 MOST_OVER_MEDIAN = 4.0
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
 COLOUR_SHARE = 0.02  # ... and for the check of colour
+TEMPLATE_SHARE = 0.25  # ... and for all templates together, if the model also has a cascade
 DISTURBED_REJECTS = 0.02  # what a tolerated bump or change of light may add to the rate
 LEAST_EARLY_REJECT = 1.5  # Rejects are rare, so hurrying a doubtful one saves no time and coarsens its score and map.
 MOST_ACCEPTED_FIRST = 0.5  # the share of good parts below stage 1's lower exit
@@ -22,22 +25,36 @@ MOST_REJECTS_FOR_DEFECTS = 0.10  # Known defects lower the threshold no further 
 MARGIN = 1.03  # between a threshold or an exit and the nearest example that must stay on one side of it
 
 
-def _log_normal(peaks: Array) -> tuple[Array, Array]:
-    """The centre and spread of the log peaks, little moved by the odd images that a training set always holds."""
-    logs = np.log(np.maximum(peaks, 1e-6))
-    centre = np.median(logs, axis=0)
-    distances = np.abs(logs - centre)
+def centre_and_spread(values: Array) -> tuple[Array, Array]:
+    """Along the first axis, little moved by the odd images that a training set always holds."""
+    centre = np.median(values, axis=0)
+    distances = np.abs(values - centre)
     spread = MAD_TO_DEVIATION * np.median(distances, axis=0)
     # From a few dozen images the MAD alone swings by a third with the seed. Huber's clipped deviation steadies it.
     for _ in range(3):
         spread = np.sqrt(np.mean(np.minimum(distances, 2 * spread) ** 2, axis=0) / CLIPPED_VARIANCE)
+    return centre, spread
+
+
+def t_reach(images: int, chance: float) -> float:
+    """How many spreads above the centre a new good part lies with this chance."""
+    return float(-scipy.special.stdtrit(images - 1, chance) * np.sqrt(1 + 1 / images))
+
+
+def check_rate(false_reject_rate: float) -> None:
+    if not 0 < false_reject_rate < 0.5:
+        raise InputError(f"expected a false-reject rate above 0 and below 0.5 (0.01 is 1%), got {false_reject_rate}")
+
+
+def _log_normal(peaks: Array) -> tuple[Array, Array]:
+    centre, spread = centre_and_spread(np.log(np.maximum(peaks, 1e-6)))
     return centre, np.maximum(spread, LEAST_SPREAD)
 
 
 def upper_limit(peaks: Array, chance: float) -> Array:
     """The peak that a new good part passes with this chance, by a t quantile."""
     centre, spread = _log_normal(peaks)
-    reach = -scipy.special.stdtrit(len(peaks) - 1, chance) * np.sqrt(1 + 1 / len(peaks))
+    reach = t_reach(len(peaks), chance)
     # With a handful of images and a tiny chance, the quantile would outgrow any real defect.
     return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(MOST_OVER_MEDIAN))))
 

@@ -63,12 +63,17 @@ class Evaluation:
     errors: list[str]  # images that could not be judged, which no figure counts, and masks that could not be used
     images: list[Judgement]
 
+    @property
+    def has_stages(self) -> bool:
+        return any(image.stages for image in self.images)
+
 
 def evaluate(
     model: PathLike | ModelContents,
     dataset: PathLike,
     *,
     all_stages: bool = False,
+    exhaustive: bool = False,
     threshold: float = 1.0,
     backend: str = "auto",
     threads: int | None = None,
@@ -83,11 +88,11 @@ def evaluate(
     if report is not None:
         check_report_path(report)
     with Inspector(model, backend, threads, threshold) as inspector:
-        evaluation = _measure(inspector, labelled, all_stages, threshold, progress)
+        evaluation = _measure(inspector, labelled, all_stages, exhaustive, threshold, progress)
 
         def overlay(path: str) -> Array:
             frame = read_image(path)
-            result = inspector.inspect(frame, all_stages)
+            result = inspector.inspect(frame, all_stages, exhaustive)
             picture = draw_overlay(frame, result)
             return picture if result.defective else ring_peak(picture, result)
 
@@ -97,14 +102,19 @@ def evaluate(
 
 
 def _measure(
-    inspector: Inspector, labelled: list[LabelledImage], all_stages: bool, threshold: float, progress: Progress | None
+    inspector: Inspector,
+    labelled: list[LabelledImage],
+    all_stages: bool,
+    exhaustive: bool,
+    threshold: float,
+    progress: Progress | None,
 ) -> Evaluation:
     has_masks = any(image.mask for image in labelled)
     pixels = PixelMetrics()
     judgements, errors, masked = [], [], 0
     for image in track(labelled, len(labelled), "Inspecting", progress):
         try:
-            result = inspector.inspect(read_image(image.path), all_stages)
+            result = inspector.inspect(read_image(image.path), all_stages, exhaustive)
         except FrameError as error:
             errors.append(f"{image.path}: {error}")
             continue

@@ -13,10 +13,10 @@ from edge_ad_export.weights import HUB_REPOSITORY, load_backbone
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.backends.cpu import choose_threads
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.model_file import STAGE_COUNT
+from edge_ad_runtime.model_file import STAGE_COUNT, Cascade
 from edge_ad_runtime.preparation import Preparation
 
-from .calibration import COLOUR_SHARE, calibrate, find_outliers
+from .calibration import COLOUR_SHARE, DEFAULT_RATE, TEMPLATE_SHARE, calibrate, check_rate, find_outliers
 from .findings import advice, doubtful_images, measure, missed_defects
 from .framing import Framer
 from .gallery import Gallery, load_gallery
@@ -39,7 +39,7 @@ _log = logging.getLogger("edge_ad")
 def fit(
     images: Images,
     *,
-    false_reject_rate: float = 0.01,
+    false_reject_rate: float = DEFAULT_RATE,
     defects: Images | None = None,
     align: str = "auto",
     roi: PathLike | Array | None = None,
@@ -56,8 +56,7 @@ def fit(
     early exits. `roi` is a mask, white where frames are inspected, and `min_defect` the side in source pixels of the
     smallest defect that matters. What the user should know is logged as warnings, and kept in the model's `notes`.
     """
-    if not 0 < false_reject_rate < 0.5:
-        raise InputError(f"expected a false-reject rate above 0 and below 0.5 (0.01 is 1%), got {false_reject_rate}")
+    check_rate(false_reject_rate)
     if seed < 0:
         raise InputError(f"expected a seed of 0 or more, got {seed}")
     if align not in ALIGN_CHOICES:
@@ -104,6 +103,7 @@ def fit(
             known_peaks[[_fails_outright(bad, index) for index in range(len(bad))]] = np.inf
 
     exits = calibrate(good, planted, known_peaks, false_reject_rate, growth)
+    shared_exits = calibrate(good, planted, known_peaks, false_reject_rate * (1 - TEMPLATE_SHARE), growth)
     outliers = sorted(source.name for source in compress(sources, ~kept))
     summary = {
         "preset": preset,
@@ -122,7 +122,8 @@ def fit(
     for note in notes:
         _log.warning("%s", note)
     graphs = stage_graphs(backbone, preparation.tile_wh, whole, units.tolist(), settings.fuse, dampings)
-    return Model(preparation, exits, graphs, summary, outliers=tuple(outliers), notes=tuple(notes))
+    cascade = Cascade(preparation, exits, graphs, shared_exits)
+    return Model(cascade, summary, outliers=tuple(outliers), notes=tuple(notes), inherits_templates=True)
 
 
 def _check_images(

@@ -1,23 +1,126 @@
-"""A fitted model, as users hold it."""
+"""A model, as users hold it."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from edge_ad_export.model_writer import write_model
-from edge_ad_runtime.aliases import PathLike
+from edge_ad_runtime.aliases import Array, PathLike
+from edge_ad_runtime.backends.cpu import choose_threads
+from edge_ad_runtime.errors import InputError, ModelError
 from edge_ad_runtime.model_file import ModelContents, read_model
 
+from .calibration import check_rate
+from .progress import Progress, show_progress
+from .templates.adding import DEFAULT_ALPHA, Scoring, in_step, with_template
+from .templates.poses import Poses
+from .training_images import Images
+from .workers import start_workers
 
-@dataclass(frozen=True, repr=False)
+_log = logging.getLogger("edge_ad")
+
+
+@dataclass(repr=False)
 class Model(ModelContents):
-    # Only a model fresh from `fit` has these. They name the user's files, so they stay out of the model file.
+    """A cascade from `fit`, templates, or both. `Model()` is empty, and ready for templates."""
+
+    # These two name the user's files, so they stay out of the model file.
     outliers: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # from `fit` and `add_template`
+    inherits_templates: bool = False  # from the file that it is saved over, as a model fresh from `fit` does
+    _removed: set[str] = field(default_factory=set)
+
+    def add_template(
+        self,
+        image: PathLike | Array,
+        box: Sequence[int],
+        name: str,
+        *,
+        good: Images | None = None,
+        mask: PathLike | Array | None = None,
+        false_reject_rate: float | None = None,
+        scales: tuple[float, float] | None = None,
+        scale_step: float | None = None,
+        angles: tuple[float, float] = Poses.angles,
+        angle_step: float | None = None,
+        tilt: float = Poses.tilt,
+        channel: str = "auto",
+        alpha: float = DEFAULT_ALPHA,
+        tau: float | None = None,
+        contrast_floor: float | None = None,
+        threads: int | None = None,
+        progress: Progress | None = show_progress,
+    ) -> "Model":
+        """Look for defects like the one in `box` (x, y, width, height), and call them `name`.
+
+        `good` images calibrate the thresholds. This changes the model and returns it; `save` writes it.
+        """
+        poses = Poses(scales, scale_step, angles, angle_step, tilt)
+        scoring = Scoring(channel, alpha, tau, contrast_floor)
+        summary = self.summary if false_reject_rate is None else self._summary_with(false_reject_rate, good is not None)
+        notes: list[str] = []
+        with start_workers(choose_threads(threads), progress) as workers:
+            self.templates, self.search_width = with_template(
+                replace(self, summary=summary), image, box, name, mask, good, poses, scoring, workers, notes
+            )
+        self.summary, self.notes = summary, (*self.notes, *notes)
+        for note in notes:
+            _log.warning("%s", note)
+        return self
+
+    def remove_template(self, name: str) -> "Model":
+        """Remove every example of this name. This changes the model and returns it."""
+        names = list(dict.fromkeys(template.name for template in self.templates))
+        if name not in names:
+            raise InputError(f"the model has no template {name!r}; it has {', '.join(map(repr, names)) or 'none'}")
+        self.templates = in_step([template for template in self.templates if template.name != name], self)
+        self.search_width = self.search_width if self.templates else None
+        self._removed.add(name)
+        return self
 
     def save(self, path: PathLike) -> None:
-        """Write the model. Whatever happens, `path` holds either the old file or the new one, whole."""
-        write_model(self, path)
+        """Write the model. Whatever happens, `path` holds either the old file or the new one, whole.
+
+        A model fresh from `fit` keeps, in the file, the templates of the one that it replaces.
+        """
+        write_model(self._with_templates_of(Path(path)) if self.inherits_templates else self, path)
+
+    def _summary_with(self, false_reject_rate: float, has_good: bool) -> dict[str, object]:
+        check_rate(false_reject_rate)
+        if not has_good:
+            raise InputError("a false-reject rate needs good images to be measured on")
+        if self.cascade and false_reject_rate != self.summary.get("false_reject_rate"):
+            raise InputError(
+                "templates share the false-reject rate that the model was fitted for; fit again to change it"
+            )
+        return {**self.summary, "false_reject_rate": float(false_reject_rate)}
+
+    def _with_templates_of(self, path: Path) -> "Model":
+        if not (self.cascade and path.is_file() and path.stat().st_size):
+            return self
+        try:
+            old = read_model(path)
+        except ModelError as error:
+            _log.warning("Any templates in the file that is replaced are lost: %s.", error)
+            return self
+        own = {(template.name, template.digest) for template in self.templates}
+        kept = [
+            each for each in old.templates if (each.name, each.digest) not in own and each.name not in self._removed
+        ]
+        if not kept:
+            return self
+        # Templates that stood alone were searched in the line's own pixels, as the training frames are.
+        width = old.search_width or self.cascade.preparation.frame_wh[0]
+        if self.templates and self.search_width != width:
+            raise InputError(
+                f"the templates in {path} belong to frames {width} pixels wide and the new ones to "
+                f"{self.search_width}; save under another name, or save first and add templates to the loaded file"
+            )
+        names = ", ".join(dict.fromkeys(template.name for template in kept))
+        _log.warning("Kept the templates of %s: %s. Add them again if the camera or the part changed.", path, names)
+        return replace(self, templates=in_step([*kept, *self.templates], self), search_width=width)
 
 
 def load(path: PathLike) -> Model:
-    contents = read_model(path)
-    return Model(contents.preparation, contents.exits, contents.graphs, contents.summary)
+    return Model(**vars(read_model(path)))

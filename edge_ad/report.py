@@ -59,6 +59,7 @@ def write_report(path: PathLike, evaluation: "Evaluation", dataset: str, overlay
         for label, sign in (("good", -1), ("bad", 1))
     )
     stages = "all four stages" if evaluation.all_stages else "early exit"
+    stages = stages if evaluation.has_stages else "templates alone"
     folders = "; ".join(
         f"{label}: {', '.join(f'{name} ({count})' for name, count in names.items()) or 'none'}"
         for label, names in evaluation.folders.items()
@@ -112,8 +113,9 @@ def _charts(evaluation: "Evaluation", good: Array, bad: Array) -> str:
     panels = {
         "Scores": f"<p>{LEGEND}</p>" + charts.histogram(good, bad, evaluation.threshold),
         "ROC": curve,
-        "Exits per stage": f"<p>{LEGEND}</p>" + charts.exits(evaluation.exits["good"], evaluation.exits["bad"]),
     }
+    if evaluation.has_stages:
+        panels["Exits per stage"] = f"<p>{LEGEND}</p>" + charts.exits(evaluation.exits["good"], evaluation.exits["bad"])
     sections = "".join(f"<section><h2>{title}</h2>{panel}</section>" for title, panel in panels.items())
     return f'<div class="charts">{sections}</div>'
 
@@ -133,12 +135,13 @@ def _gallery(
 
 def _figure(item: "Judgement", name: str, picture: Array) -> str:
     height, width = picture.shape[:2]
+    stage = f", stage {item.stages}" if item.stages else ""
     zoom = min((PICTURE_PIXELS / (width * height)) ** 0.5, 1)
     encoded = cv2.imencode(".jpg", resize(picture, (max(round(zoom * width), 1), max(round(zoom * height), 1))))[1]
     return (
         f'<figure class="{"wide" if width > WIDE_ASPECT * height else ""}">'
         f'<img alt="{item.label} part, judged {item.verdict}" '
         f'src="data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}">'
-        f"<figcaption><b>{item.score:.2f}</b>, {item.reason or 'good'}, stage {item.stages}<br>"
+        f"<figcaption><b>{item.score:.2f}</b>, {item.reason or 'good'}{stage}<br>"
         f"<bdi>{escape(name)}</bdi></figcaption></figure>"
     )

@@ -45,7 +45,7 @@ def to_roi(selected: Array, frame_wh: Size) -> Roi:
     return Roi(crop, selected[y : y + height, x : x + width] == 0)
 
 
-def read_mask(mask: PathLike | Array) -> Array:
+def read_mask(mask: PathLike | Array, subject: str = "what is to be inspected") -> Array:
     """True where the mask is bright and, if it has transparency, opaque."""
     name = "the mask" if isinstance(mask, np.ndarray) else f"the mask {mask}"
     stored: Array | None
@@ -61,9 +61,9 @@ def read_mask(mask: PathLike | Array) -> Array:
         levels = levels * (stored[..., 3] > stored[..., 3].max() / 2)
     white = levels.max()
     if not white:
-        raise InputError(f"{name} selects nothing: paint what is to be inspected white, and the rest black")
+        raise InputError(f"{name} selects nothing: paint {subject} white, and the rest black")
     # Half of the highest value serves masks of 0 and 1, of 0 and 255, and those blurred by JPEG.
     selected = levels > white / 2
     if np.count_nonzero((levels > 0.2 * white) & (levels < 0.8 * white)) > MOST_GREY_SHARE * selected.sum():
-        raise InputError(f"{name} has many shades: paint what is to be inspected white, and the rest black")
+        raise InputError(f"{name} has many shades: paint {subject} white, and the rest black")
     return np.asarray(selected)

@@ -12,6 +12,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import check_frame, read_image
+from edge_ad_runtime.pixels import bits_in_use
 from edge_ad_runtime.preparation import Preparation
 
 from .folders import is_clutter, list_images, subfolders
@@ -25,7 +26,6 @@ SURVEYED_IMAGES = 48  # enough to learn the format without decoding everything t
 TRAINING_ASPECT_SPREAD = 1.10  # around the median; further out is another view
 ASPECT_MARGIN = 1.03  # beyond what training showed
 BLANK_SHARE = 1 / 3  # of the contrast of the duller training frames
-SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,7 @@ def survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparati
         except FrameError as error:
             problems.append(f"{source.name}: {error}")
             return None
-        colours = frame[..., :3] if frame.ndim == 3 else frame
-        return frame.shape[1], frame.shape[0], int(colours.max()) if frame.dtype == np.uint16 else None
+        return frame.shape[1], frame.shape[0], bits_in_use(frame) if frame.dtype == np.uint16 else None
 
     spread = np.linspace(0, len(sources) - 1, min(len(sources), SURVEYED_IMAGES)).round().astype(int)
     found = [item for item in workers.map("Checking the format", measure, [sources[i] for i in spread]) if item]
@@ -146,10 +145,9 @@ def survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparati
         raise InputError(f"the images cannot be used, such as {min(problems)}")
     width, height, _ = sorted(found, key=lambda item: (item[0] / item[1], item[0]))[len(found) // 2]
     aspect_range = width / height / TRAINING_ASPECT_SPREAD, width / height * TRAINING_ASPECT_SPREAD
-    peaks = [peak for _, _, peak in found if peak is not None]
+    depths = [bits for _, _, bits in found if bits is not None]
     # A stray file sets nothing: not one of 16 bits among those of 8, nor a full-range one in a 12-bit set.
-    white = np.quantile(peaks, 0.9, method="lower") if len(peaks) >= len(found) / 4 else 65535
-    bits = next(bits for bits in SENSOR_BITS if white < 2**bits)
+    bits = int(np.quantile(depths, 0.9, method="lower")) if len(depths) >= len(found) / 4 else 16
     return Preparation((width, height), aspect_range, bits, *preset.sizes((width, height)))
 
 

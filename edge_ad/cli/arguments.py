@@ -58,22 +58,65 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
 
     info = command("info", "show what a model holds")
 
+    template = command("template", "search for known defects: add, list or remove their examples", takes_model=False)
+    add, listing = _template_actions(template)
+
     for each in (demo, fit):
         each.add_argument("--weights", metavar="FILE", help="MobileNetV2 weights, instead of downloading them")
     for each in (inspect, evaluate):
         each.add_argument("--all-stages", action="store_true", help="turn early exit off")
         each.add_argument("--threshold", type=float, default=1.0, help="reject above this score (default: 1)")
+        each.add_argument("--exhaustive", action="store_true", help="try every template variant at every pixel")
     for each in (inspect, evaluate, bench):
-        each.add_argument("--backend", default="auto", help="auto (the default) or cpu")
-    for each in (fit, inspect, evaluate, bench):
+        each.add_argument("--backend", default="auto", help="auto (the default), cpu, or for templates alone cuda")
+    for each in (fit, add, inspect, evaluate, bench):
         each.add_argument("--threads", type=count, metavar="N", help="default: one a core, up to 4")
-    for each in (inspect, evaluate, bench, info):
+    for each in (inspect, evaluate, bench, info, listing):
         each.add_argument("--json", action="store_true", help="print JSON and nothing else on standard output")
-    if arguments and arguments[0] in commands.choices:
+    if arguments and arguments[0] in commands.choices and arguments[0] != "template":
         # Only a command's own parser can take options among the sources.
         chosen: argparse.ArgumentParser = commands.choices[arguments[0]]
         return chosen.parse_intermixed_args(arguments[1:], argparse.Namespace(command=arguments[0]))
     return parser.parse_args(arguments)
+
+
+def _template_actions(template: argparse.ArgumentParser) -> tuple[argparse.ArgumentParser, argparse.ArgumentParser]:
+    actions = template.add_subparsers(dest="action", required=True, metavar="ACTION")
+    purposes = {
+        "add": "add one boxed defect; creates the model if there is none",
+        "list": "show a model's templates",
+        "remove": "remove every example of a name",
+    }
+    add, listing, remove = (actions.add_parser(name, help=text, description=text) for name, text in purposes.items())
+    for each in (add, listing, remove):
+        each.add_argument("model", metavar="MODEL", help="a model file, such as part.ead")
+    remove.add_argument("name", metavar="NAME", nargs="?")
+    remove.add_argument("--name", dest="named", metavar="NAME", help="the same")
+    add.add_argument("image", metavar="IMAGE", help="a frame that shows the defect")
+    add.add_argument("--box", type=box, required=True, metavar="X,Y,W,H", help="the defect and a little around it")
+    add.add_argument("--name", required=True, help="what its matches are called")
+    add.add_argument("--good", metavar="DIR", nargs="+", help="good parts, to calibrate the thresholds")
+    add.add_argument("--false-reject-rate", type=rate, metavar="RATE", help="for all templates (default: 0.01, or 1%%)")
+    add.add_argument("--mask", metavar="MASK", help="white where the template counts; the box's or the image's size")
+    family = add.add_argument_group("the family")
+    family.add_argument("--scales", type=float, nargs=2, metavar=("MIN", "MAX"), help="default: 0.35 2")
+    family.add_argument("--scale-step", type=float, metavar="RATIO", help="default: 1.41, or 1.19 for fine shapes")
+    family.add_argument("--angles", type=float, nargs=2, metavar=("MIN", "MAX"), help="degrees (default: a full turn)")
+    family.add_argument("--angle-step", type=float, metavar="DEGREES", help="default: 7.5 to 45, by the shape")
+    family.add_argument("--tilt", type=float, metavar="DEGREES", help="of the perspective variants (default: 35)")
+    scores = add.add_argument_group("scoring")
+    scores.add_argument("--channel", help="auto (the default), grey, saturation, red-green or blue-yellow")
+    scores.add_argument("--alpha", type=float, help="the weight of NCC against the density score (default: 0.7)")
+    scores.add_argument("--tau", type=float, help="one fixed threshold of the fused score, instead of --good")
+    scores.add_argument("--contrast-floor", type=float, metavar="SHARE", help="default: 0.5, or 0.75 with --good")
+    return add, listing
+
+
+def box(text: str) -> tuple[int, ...]:
+    numbers = text.replace(",", " ").split()
+    if len(numbers) != 4 or not all(number.removeprefix("-").isdecimal() for number in numbers):
+        raise argparse.ArgumentTypeError(f"expected four whole numbers X,Y,WIDTH,HEIGHT, got {text!r}")
+    return tuple(map(int, numbers))
 
 
 def rate(text: str) -> float:

@@ -7,7 +7,7 @@ from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
 from edge_ad_runtime.model_file import read_model
-from edge_ad_runtime.preparation import Preparation
+from edge_ad_runtime.templates.framing import Framing
 
 from ..folders import expand_sources
 from ..timing import estimate_modes, time_modes
@@ -17,19 +17,22 @@ MOST_FRAME_BYTES = 500_000_000  # held decoded
 
 def run(options: Namespace) -> int:
     model = read_model(options.model)
-    if not options.sources and (alignment := model.preparation.alignment):
+    cascade = model.cascade
+    if not options.sources and cascade and (alignment := cascade.preparation.alignment):
         # Noise stands in for good frames, so it must not set off the search that only odd ones get.
         alignment = replace(alignment, usual_likeness=-1)
-        model = replace(model, preparation=replace(model.preparation, alignment=alignment))
+        model.cascade = replace(cascade, preparation=replace(cascade.preparation, alignment=alignment))
     with Inspector(model, options.backend, options.threads) as inspector:
         if options.sources:
-            frames = _read_frames(options.sources, options.frames, model.preparation)
+            frames = _read_frames(options.sources, options.frames, model.framing)
             lazy, full = time_modes(inspector, frames, options.frames)
         else:
-            exits = model.summary["held_out_exits"]
-            lazy, full = estimate_modes(inspector, model.preparation.frame_wh, exits, options.frames)
+            frame_wh = cascade.preparation.frame_wh if cascade else model.templates[0].frame_wh
+            exits = model.summary["held_out_exits"] if cascade else [1]
+            lazy, full = estimate_modes(inspector, frame_wh, exits, options.frames)
     if options.json:
         setting = {"backend": inspector.backend, "threads": inspector.threads, "frames": options.frames}
+        setting |= {"template_backend": inspector.template_backend} if model.templates else {}
         modes = {"lazy": asdict(lazy), "all_stages": asdict(full)}
         print(json.dumps({**setting, "lazy_is_estimated": not options.sources, **modes}))
         return 0
@@ -40,23 +43,26 @@ def run(options: Namespace) -> int:
         ("mean ms", lazy.mean_ms, full.mean_ms),
         *((f"  {step}", lazy.step_ms.get(step, 0), ms) for step, ms in full.step_ms.items()),
     ]
-    print(f"{options.frames} frames; backend: {inspector.backend}; threads: {inspector.threads}")
-    print(f"{'':10}{'lazy':>9}{'all stages':>12}")
+    searched = f"; templates: {inspector.template_backend}" if model.templates else ""
+    print(f"{options.frames} frames; backend: {inspector.backend}{searched}; threads: {inspector.threads}")
+    print(f"{'':12}{'lazy':>9}{'all stages':>12}")
     for name, lazy_value, full_value in rows:
-        print(f"{name:10}{lazy_value:9.2f}{full_value:12.2f}")
-    if not options.sources:
+        print(f"{name:12}{lazy_value:9.2f}{full_value:12.2f}")
+    if not options.sources and cascade:
         print("Lazy is an estimate, from where good parts left in fitting. Name real frames to measure it.")
+    if not options.sources and model.templates:
+        print("Templates were timed on noise. Their time depends on the picture, so name real frames.")
     return 0
 
 
-def _read_frames(sources: list[str], most: int, preparation: Preparation) -> list[Array]:
+def _read_frames(sources: list[str], most: int, framing: Framing) -> list[Array]:
     frames, held_bytes = [], 0
     for source, problem in expand_sources(sources):
         try:
             if problem:
                 raise FrameError(problem)
             frames.append(read_image(source))
-            preparation.scale(frames[-1])
+            framing.picture(frames[-1])
         except FrameError as error:
             raise InputError(f"{source}: {error}") from error
         held_bytes += frames[-1].nbytes

@@ -12,6 +12,7 @@ def run(options: Namespace) -> int:
         options.model,
         options.dataset,
         all_stages=options.all_stages,
+        exhaustive=options.exhaustive,
         threshold=options.threshold,
         backend=options.backend,
         threads=options.threads,
@@ -38,6 +39,6 @@ def describe_evaluation(result: Evaluation) -> list[str]:
         for label, folders in result.folders.items()
     ]
     lines += [f"{name}: {rate:.1%}{detail}" for name, rate, detail in rates if rate is not None]
-    for label, counts in result.exits.items():
+    for label, counts in result.exits.items() if result.has_stages else ():
         lines.append(f"{label.capitalize()} parts leaving at stage 1, 2, 3, 4: {', '.join(map(str, counts))}")
     return lines

@@ -3,9 +3,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edge_ad_runtime.errors import ModelError
 from edge_ad_runtime.model_file import ModelContents, read_model
 from edge_ad_runtime.preparation import Preparation
+from edge_ad_runtime.templates.family import Template
 
 
 def run(options: Namespace) -> int:
@@ -14,24 +17,53 @@ def run(options: Namespace) -> int:
     if options.json:
         print(json.dumps({**model.manifest(), "bytes": size}))
         return 0
-    preparation = model.preparation
-    lines = [
-        f"{options.model}: {size / 1e6:.1f} MB",
-        "Frames: {} x {}, or the same view at another size".format(*preparation.frame_wh),
-        f"16-bit frames: white is {2**preparation.bits - 1}",
-        "Network input: {} x {}".format(*preparation.tile_wh),
-        *describe_model(model),
-        "Stage  Good below  Defective above",
-    ]
-    for number, exits in enumerate(model.exits, 1):
-        lines.append(f"{number:5}  {exits.accept_below:10.2f}  {exits.reject_above:15.2f}")
-    print(*lines, sep="\n")
+    lines = [f"{options.model}: {size / 1e6:.1f} MB"]
+    if model.cascade:
+        preparation = model.cascade.preparation
+        lines += [
+            "Frames: {} x {}, or the same view at another size".format(*preparation.frame_wh),
+            f"16-bit frames: white is {2**preparation.bits - 1}",
+            "Network input: {} x {}".format(*preparation.tile_wh),
+            *describe_model(model),
+            "Stage  Good below  Defective above",
+        ]
+        for number, exits in enumerate(model.exits, 1):
+            lines.append(f"{number:5}  {exits.accept_below:10.2f}  {exits.reject_above:15.2f}")
+    else:
+        lines.append("No cascade: frames may have any size, and only the defects of its templates are found")
+    print(*lines, *(f"Template {describe_template(template)}" for template in model.templates), sep="\n")
     return 0
 
 
+def template_record(template: Template) -> dict[str, Any]:
+    taus = np.tanh(np.concatenate([template.limits(tier) for tier in template.tiers]))
+    angles = [angle for tier in template.tiers for angle in tier.angles]
+    return {
+        "name": template.name,
+        "size": list(template.box_wh),
+        "channels": template.channels,
+        "variants": template.variants,
+        "scales": sorted({tier.scale for tier in template.tiers}),
+        "angles": [min(angles), max(angles)],
+        "alpha": template.alpha,
+        "tau": [round(float(taus.min()), 3), round(float(taus.max()), 3)],
+        "good_images": template.calibration.images if template.calibration else 0,
+    }
+
+
+def describe_template(template: Template) -> str:
+    record = template_record(template)
+    source = f"from {record['good_images']} good images" if record["good_images"] else "not calibrated"
+    return (
+        "{name}: {size[0]} x {size[1]} in {shown}; {variants} variants, scales {scales[0]:g} to {largest:g}, "
+        "angles {angles[0]:g} to {angles[1]:g}; tau {tau[0]:.2f} to {tau[1]:.2f}, {source}"
+    ).format(**record, shown=" and ".join(template.channels), largest=record["scales"][-1], source=source)
+
+
 def describe_model(model: ModelContents) -> list[str]:
+    assert model.cascade
     try:
-        return [*_view_lines(model.preparation, model.summary), *_summary_lines(model.summary)]
+        return [*_view_lines(model.cascade.preparation, model.summary), *_summary_lines(model.summary)]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"the model's summary is damaged ({error})") from error
 

@@ -27,7 +27,7 @@ def run(options: Namespace) -> int:
             stack.callback(log.close)
         stack.enter_context(_on_interrupt(feed.stop))
         for capture in feed:
-            record = _judge(capture, inspector, options.all_stages, overlays)
+            record = _judge(capture, inspector, options, overlays)
             verdicts[record["verdict"]] += 1
             print(json.dumps(record) if options.json else describe(record), flush=True)
             if log:
@@ -63,14 +63,14 @@ def _on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
         restore()
 
 
-def _judge(capture: Capture, inspector: Inspector, all_stages: bool, overlays: OverlayFolder | None) -> Record:
+def _judge(capture: Capture, inspector: Inspector, options: Namespace, overlays: OverlayFolder | None) -> Record:
     place: Record = {}
     if capture.number is not None:
         place = {"frame": capture.number, "time": round(capture.seconds or 0, 3)}
     if capture.frame is None:
         return error_record(capture.source, str(capture.error)) | place
     try:
-        result = inspector.inspect(capture.frame, all_stages)
+        result = inspector.inspect(capture.frame, options.all_stages, options.exhaustive)
     except EdgeAdError as error:
         return error_record(capture.source, str(error)) | place
     record = result_record(capture.source, result) | place

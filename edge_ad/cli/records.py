@@ -14,14 +14,14 @@ import cv2
 
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.result import Result
+from edge_ad_runtime.result import Region, Result
 
 from ..folders import OVERLAY_ENDING, has_image_name
 from ..sources.video import is_video_file
 
 Record: TypeAlias = dict[str, Any]
 CSV_COLUMNS: tuple[str, ...] = ("source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "error")
-CSV_COLUMNS += ("frame", "time", "pose_x", "pose_y", "pose_angle")
+CSV_COLUMNS += ("frame", "time", "pose_x", "pose_y", "pose_angle", "labels")
 MOST_BOXES_IN_TEXT = 3
 MOST_STEM = 50  # characters
 
@@ -35,14 +35,18 @@ def result_record(source: str, result: Result) -> Record:
         "stages": result.stages,
         "backend": result.backend,
         "ms": round(result.ms, 2),
-        "regions": [
-            {"box": list(region.box), "score": _round_up(region.score), "label": region.label}
-            for region in result.regions
-        ],
+        "regions": [_region_record(region) for region in result.regions],
     }
+    if result.template_backend:
+        record["template_backend"] = result.template_backend
     if result.pose:
         record["pose"] = {name: round(value, 2) + 0.0 for name, value in asdict(result.pose).items()}  # no -0.0
     return record
+
+
+def _region_record(region: Region) -> Record:
+    record = {"box": list(region.box), "score": _round_up(region.score), "label": region.label}
+    return record if region.scale is None else record | {"angle": region.angle, "scale": region.scale}
 
 
 def error_record(source: str, error: str) -> Record:
@@ -63,7 +67,8 @@ def describe(record: Record) -> str:
         boxes[MOST_BOXES_IN_TEXT:] = [f"{len(boxes) - MOST_BOXES_IN_TEXT} more"]
     if record["reason"] == "pose":
         boxes[0] = "pose: moved {x:.0f}, {y:.0f} px and turned {angle:.0f} degrees".format(**record["pose"])
-    details = "; ".join([f"stage {record['stages']}", f"{record['ms']:.1f} ms", *boxes])
+    stages = [f"stage {record['stages']}"] if record["stages"] else []
+    details = "; ".join([*stages, f"{record['ms']:.1f} ms", *boxes])
     return f"{record['verdict']:9} {record['score']:5.2f}  {source} ({details})"
 
 
@@ -86,6 +91,7 @@ class CsvLog:
     def write(self, record: Record) -> None:
         """A full disk is reported, and does not stop the verdicts."""
         row = {**record, "regions": " ".join(f"[{_box_text(region)}]" for region in record.get("regions", []))}
+        row["labels"] = "; ".join(region["label"] for region in record.get("regions", []))
         row.update((f"pose_{name}", value) for name, value in record.get("pose", {}).items())
         try:
             self._writer.writerow({column: _as_text(value) for column, value in row.items()})

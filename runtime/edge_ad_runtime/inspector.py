@@ -1,22 +1,19 @@
-"""Drive the cascade: run stages until one is sure."""
+"""One verdict for a frame, from the cascade and the templates."""
 
 import math
-import threading
-from time import perf_counter
+from dataclasses import replace
 
-import cv2
-import numpy as np
-
-from .aliases import Array, PathLike, Size
-from .backends import Backend, open_backend
-from .errors import BackendError, InputError
-from .locator import Match
+from .aliases import Array, PathLike
+from .backends.cpu import choose_threads
+from .cascade import FAULT_SCORE, CascadeRunner, StepClock
+from .errors import InputError, ModelError
 from .model_file import ModelContents, read_model
 from .pixels import size_of
-from .preparation import View
-from .result import Pose, Region, Result, find_regions
+from .result import Region, Result
+from .templates.detector import Detector, Findings
+from .templates.matches import name_regions
 
-FAULT_SCORE = 2.0  # times the threshold: the least that a blank frame, or a missing or misplaced part, scores
+FRAME_FAULTS = ("pose", "missing", "blank")  # Their region is the whole frame, and stays the first.
 
 
 class Inspector:
@@ -31,119 +28,74 @@ class Inspector:
         if not 0 < threshold < math.inf:
             raise InputError(f"expected a threshold above 0, got {threshold}")
         contents = model if isinstance(model, ModelContents) else read_model(model)
-        self._preparation = contents.preparation
-        self._exits = contents.exits
+        if not (contents.cascade or contents.templates):
+            raise ModelError("the model is empty: fit it, or add a template")
         self._threshold = float(threshold)
-        self._lock = threading.Lock()
-        opened = open_backend(backend, contents.graphs, contents.preparation, threads)
-        self.backend = opened.name
-        self.threads = opened.threads
-        self._backend: Backend | None = opened
+        self.threads = choose_threads(threads)
+        self._cascade: CascadeRunner | None = None
+        self._detector: Detector | None = None
+        if contents.cascade:
+            self._cascade = CascadeRunner(contents.cascade, contents.exits, backend, threads, self._threshold)
+        if contents.templates:
+            self._detector = Detector(contents.templates, contents.framing, backend, self._threshold)
+        self._parts = [part for part in (self._cascade, self._detector) if part]
+        self.backend = self._parts[0].backend
+        self.template_backend = self._detector.backend if self._detector else None
 
-    def inspect(self, frame: Array, all_stages: bool = False) -> Result:
-        """Judge a mono, BGR or BGRA array of 8 or 16 bits. A frame that cannot be judged raises an EdgeAdError."""
-        clock = _StepClock()
-        preparation = self._preparation
-        scaled = preparation.scale(frame)
-        clock.lap("prepare")
-        match = preparation.locate(scaled)
-        if match:
-            clock.lap("locate")
-        view = preparation.view(scaled, match)
-        fault = self._frame_fault(scaled, match, view)
-        clock.lap("prepare")
-        stages, score_map = self._run_stages(view, all_stages, clock)
-        source_wh = size_of(frame)
-        placement = preparation.placement(match, source_wh)
-        reason = "anomaly"
-        if float(score_map.max()) <= self._threshold and (tints := self._tint_map(view)) is not None:
-            reason, score_map = "colour", np.maximum(score_map, tints)
-        score = float(score_map.max())
-        has_part = fault in (None, "pose")
-        regions = []
-        if has_part and score > self._threshold:
-            regions = find_regions(score_map, self._threshold, placement, reason)
-        if fault:
-            reason, score = fault, max(score, FAULT_SCORE * self._threshold)
-            regions.insert(0, Region(preparation.crop_box(source_wh), score, fault))
-        clock.lap("regions")
+    def inspect(self, frame: Array, all_stages: bool = False, exhaustive: bool = False) -> Result:
+        """Judge a mono, BGR or BGRA array of 8 or 16 bits. A frame that cannot be judged raises an EdgeAdError.
+
+        `all_stages` turns the cascade's early exit off, and `exhaustive` tries every template variant at every pixel.
+        """
+        clock = StepClock()
+        result = self._cascade.judge(frame, all_stages, clock) if self._cascade else None
+        if self._detector:
+            findings = self._detector.find(frame, exhaustive)
+            result = self._with_templates(result or self._without_cascade(frame, findings, clock), findings, clock)
+        assert result
+        return result
+
+    def _without_cascade(self, frame: Array, findings: Findings, clock: StepClock) -> Result:
+        score = FAULT_SCORE * self._threshold if findings.is_blank else 0.0
         return Result(
-            defective=bool(regions),
-            reason=reason if regions else None,
+            defective=findings.is_blank,
+            reason="blank" if findings.is_blank else None,
             score=score,
             threshold=self._threshold,
-            stages=stages,
-            regions=regions,
-            pose=self._pose(match, source_wh) if has_part else None,
+            stages=0,
+            regions=[Region((0, 0, *size_of(frame)), score, "blank")] if findings.is_blank else [],
+            pose=None,
             backend=self.backend,
-            ms=sum(clock.step_ms.values()),
+            ms=0,
             step_ms=clock.step_ms,
-            source_wh=source_wh,
-            preparation=preparation,
-            _score_map=score_map,
-            _placement=placement if has_part else None,
+            source_wh=size_of(frame),
+            bits=findings.bits,
+            _everywhere=score,
         )
 
-    def _frame_fault(self, scaled: Array, match: Match | None, view: View) -> str | None:
-        """What is wrong with the frame as a whole, whatever the cascade makes of it."""
-        preparation = self._preparation
-        if not preparation.is_blank(scaled):
-            return preparation.fault(match, view.look)
-        level = sum(cv2.mean(scaled, preparation.roi)) / 3
-        return "missing" if preparation.appearance and preparation.appearance.is_bare_background(level) else "blank"
-
-    def _tint_map(self, view: View) -> Array | None:
-        """Colour scores at the map's size, if the part is discoloured."""
-        if not (self._preparation.appearance and view.look):
-            return None
-        scores = self._preparation.appearance.tint_scores(view.look)
-        if scores.max() <= self._threshold:
-            return None
-        return np.asarray(cv2.resize(scores, size_of(view.mask), interpolation=cv2.INTER_NEAREST) * (view.mask > 0))
-
-    def _pose(self, match: Match | None, source_wh: Size) -> Pose | None:
-        if not (self._preparation.alignment and match):
-            return None
-        width, height = self._preparation.alignment.size_wh
-        _, _, source_width, source_height = self._preparation.crop_box(source_wh)
-        return Pose(match.x * source_width / width, match.y * source_height / height, match.angle)
-
-    def _run_stages(self, view: View, all_stages: bool, clock: "_StepClock") -> tuple[int, Array]:
-        """Return how many stages ran, and the last one's map in units of its threshold."""
-        with self._lock:
-            if self._backend is None:
-                raise BackendError("this Inspector is closed")
-            self._backend.load(view.tile, view.mask)
-            for stage, exits in enumerate(self._exits):
-                score = self._backend.run_stage(stage) / exits.threshold
-                clock.lap(f"stage {stage + 1}")
-                if not all_stages and not exits.accept_below <= score / self._threshold <= exits.reject_above:
-                    break
-            score_map = self._backend.read_map() / np.float32(exits.threshold)
-        # The map is checked too, since an engine's maximum may step over a NaN.
-        if not (math.isfinite(score) and np.isfinite(score_map).all()):
-            raise BackendError(f"stage {stage + 1} gave a score that is not finite on the {self.backend} backend")
-        return stage + 1, score_map
+    def _with_templates(self, result: Result, findings: Findings, clock: StepClock) -> Result:
+        matches = [candidate for candidate in findings.candidates if candidate.score > self._threshold]
+        faults = result.regions[:1] if result.reason in FRAME_FAULTS else []
+        regions = faults + name_regions(result.regions[len(faults) :], matches)
+        clock.lap("templates")
+        return replace(
+            result,
+            defective=bool(regions),
+            reason="template" if regions and regions[0].scale is not None else result.reason,
+            score=max([result.score, *(candidate.score for candidate in findings.candidates)]),
+            regions=regions,
+            ms=sum(clock.step_ms.values()),
+            template_backend=self.template_backend,
+            template_maps=findings.maps,
+            _candidates=findings.candidates,
+        )
 
     def close(self) -> None:
-        with self._lock:
-            if self._backend is not None:
-                self._backend.close()
-            self._backend = None
+        for part in self._parts:
+            part.close()
 
     def __enter__(self) -> "Inspector":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-class _StepClock:
-    def __init__(self) -> None:
-        self.step_ms: dict[str, float] = {}
-        self._last = perf_counter()
-
-    def lap(self, step: str) -> None:
-        now = perf_counter()
-        self.step_ms[step] = self.step_ms.get(step, 0) + (now - self._last) * 1000
-        self._last = now

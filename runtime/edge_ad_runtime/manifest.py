@@ -21,26 +21,27 @@ MOST_SCALED_PER_TILE = 24  # in area; a frame is kept at up to 2.2 times the det
 MOST_CANVAS_PER_TILE = 16  # in length
 
 
-def describe_preparation(preparation: Preparation) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The manifest's part, in which an array stands as its shape, and the arrays' entries."""
-    entries = {}
+def describe(value: Any, name: str, entries: dict[str, bytes], nests: bool = False) -> Any:
+    """The manifest's form of a value. An array stands as its shape, and goes into `entries` under its field's name or,
+    with `nests`, its whole path.
+    """
 
-    def describe(name: str, value: Any) -> Any:
-        if is_dataclass(value):
-            return {field.name: describe(field.name, getattr(value, field.name)) for field in fields(value)}
-        if isinstance(value, np.ndarray):
-            entries[f"{name}.bin"] = value.astype(value.dtype.newbyteorder("<")).tobytes()
-            return list(value.shape)
-        return list(value) if isinstance(value, tuple) else value
+    def inner(key: object, part: Any) -> Any:
+        return describe(part, f"{name}/{key}" if nests else str(key), entries, nests)
 
-    return describe("", preparation), entries
+    if is_dataclass(value):
+        return {field.name: inner(field.name, getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray):
+        entries[f"{name}.bin"] = value.astype(value.dtype.newbyteorder("<")).tobytes()
+        return list(value.shape)
+    return [inner(*pair) for pair in enumerate(value)] if isinstance(value, tuple) else value
 
 
 def parse_preparation(given: dict[str, Any], read: Read) -> Preparation:
     """Format 1 lacks the ROI, the alignment and the appearance, and means the same as format 2 without them."""
-    tile_wh = _size(given, "tile_wh", MAX_TILE_SIDE, MAX_TILE_PIXELS)
-    scaled_wh = _size(given, "scaled_wh", 4 * MAX_TILE_SIDE, MOST_SCALED_PER_TILE * math.prod(tile_wh))
-    left, top, right, bottom = _numbers(given.get("crop", WHOLE_FRAME), "crop", 0, 1)
+    tile_wh = size(given, "tile_wh", MAX_TILE_SIDE, MAX_TILE_PIXELS)
+    scaled_wh = size(given, "scaled_wh", 4 * MAX_TILE_SIDE, MOST_SCALED_PER_TILE * math.prod(tile_wh))
+    left, top, right, bottom = numbers(given.get("crop", WHOLE_FRAME), "crop", 0, 1)
     if left >= right or top >= bottom:
         raise ValueError("the crop is empty")
     narrowest, widest = (positive(aspect, "aspect_range") for aspect in given["aspect_range"])
@@ -49,7 +50,7 @@ def parse_preparation(given: dict[str, Any], read: Read) -> Preparation:
     if is_mirrored and np.greater(scaled_wh, tile_wh).any():
         raise ValueError("a mirrored frame must fit on the tile")
     return Preparation(
-        frame_wh=_size(given, "frame_wh", MAX_FRAME_PIXELS, MAX_FRAME_PIXELS),
+        frame_wh=size(given, "frame_wh", MAX_FRAME_PIXELS, MAX_FRAME_PIXELS),
         aspect_range=(narrowest, widest),
         bits=whole(given["bits"], "bits", 8, 16),
         scaled_wh=scaled_wh,
@@ -57,7 +58,7 @@ def parse_preparation(given: dict[str, Any], read: Read) -> Preparation:
         blank_contrast=positive(given["blank_contrast"], "blank_contrast"),
         mirrored=is_mirrored,
         crop=(left, top, right, bottom),
-        roi=None if given.get("roi") is None else _array(read, "roi", "u1", scaled_wh[::-1]),
+        roi=None if given.get("roi") is None else read_array(read, "roi", "u1", scaled_wh[::-1]),
         alignment=None if alignment is None else _parse_alignment(alignment, read, tile_wh),
         appearance=None if appearance is None else _parse_appearance(appearance, read, tile_wh),
     )
@@ -69,26 +70,26 @@ def _parse_alignment(given: dict[str, Any], read: Read, tile_wh: Size) -> Alignm
         raise ValueError("the alignment's mode or reference is not valid")
     reach = 4.0 * max(shape)
     axes = [_parse_axis(given["canvas"][name], side) for name, side in zip(("columns", "rows"), tile_wh, strict=True)]
-    pivot_x, pivot_y = _numbers(given["pivot_xy"], "pivot_xy", -reach, reach)
+    pivot_x, pivot_y = numbers(given["pivot_xy"], "pivot_xy", -reach, reach)
     angle_range = _range(given, "angle_range", 540)
     return Alignment(
         mode=given["mode"],
-        reference=_array(read, "reference", "<f4", shape),
+        reference=read_array(read, "reference", "<f4", shape),
         pivot_xy=(pivot_x, pivot_y),
         turns=bool(given["turns"]),
-        canvas_angle=_numbers([given["canvas_angle"]], "canvas_angle", -360, 360)[0],
+        canvas_angle=number(given, "canvas_angle", -360, 360),
         canvas=Canvas(*axes),
-        known=_array(read, "known", "u1", tile_wh[::-1]),
+        known=read_array(read, "known", "u1", tile_wh[::-1]),
         x_range=_range(given, "x_range", reach),
         y_range=_range(given, "y_range", reach),
         angle_range=angle_range,
-        usual_likeness=_numbers([given["usual_likeness"]], "usual_likeness", -1, 1)[0],
-        least_likeness=_numbers([given["least_likeness"]], "least_likeness", -1, 1)[0],
+        usual_likeness=number(given, "usual_likeness", -1, 1),
+        least_likeness=number(given, "least_likeness", -1, 1),
     )
 
 
 def _parse_axis(given: dict[str, Any], side: int) -> Axis:
-    axis = Axis(_numbers(given["tile"], "canvas", 0, side), _numbers(given["canvas"], "canvas", -1e6, 1e6))
+    axis = Axis(numbers(given["tile"], "canvas", 0, side), numbers(given["canvas"], "canvas", -1e6, 1e6))
     ordered = all(len(knots) in (2, 4) and min(np.diff(knots)) >= 0 for knots in (axis.tile, axis.canvas))
     if not (ordered and len(axis.tile) == len(axis.canvas) and (axis.tile[0], axis.tile[-1]) == (0, side)):
         raise ValueError("the canvas does not span the tile")
@@ -99,42 +100,46 @@ def _parse_axis(given: dict[str, Any], side: int) -> Axis:
 
 def _parse_appearance(given: dict[str, Any], read: Read, tile_wh: Size) -> Appearance:
     width, height = tile_wh
-    tint_limits = _array(read, "tint_limits", "<f4", (height // BLOCK_SIDE, width // BLOCK_SIDE, 3))
+    tint_limits = read_array(read, "tint_limits", "<f4", (height // BLOCK_SIDE, width // BLOCK_SIDE, 3))
     positive(float(tint_limits.min()), "tint_limits")
     gain_range = _range(given, "gain_range", 255)
     positive(gain_range[0], "gain_range")
     return Appearance(
-        backdrop=_array(read, "backdrop", "u1", (height // MAP_STRIDE, width // MAP_STRIDE, 3)),
+        backdrop=read_array(read, "backdrop", "u1", (height // MAP_STRIDE, width // MAP_STRIDE, 3)),
         gain_range=gain_range,
-        least_presence=_numbers([given["least_presence"]], "least_presence", -1, 1)[0],
+        least_presence=number(given, "least_presence", -1, 1),
         tint_limits=tint_limits,
     )
 
 
-def _array(read: Read, name: str, dtype: str, shape: Any) -> Array:
+def read_array(read: Read, name: str, dtype: str, shape: Any) -> Array:
     array = np.frombuffer(read(f"{name}.bin"), dtype)
     if array.size != math.prod(shape) or not np.isfinite(array).all():
         raise ValueError(f"expected {math.prod(shape)} finite values in {name}.bin")
     return array.reshape(shape)
 
 
-def _size(given: dict[str, Any], name: str, longest: int, most_pixels: int) -> Size:
+def size(given: dict[str, Any], name: str, longest: int, most_pixels: int) -> Size:
     width, height = (whole(side, name, 1, longest) for side in given[name])
     whole(width * height, f"the area of {name}", 1, most_pixels)
     return width, height
 
 
 def _range(given: dict[str, Any], name: str, reach: float) -> tuple[float, float]:
-    least, most = _numbers(given[name], name, -reach, reach)
+    least, most = numbers(given[name], name, -reach, reach)
     if least > most:
         raise ValueError(f"{name} is empty")
     return least, most
 
 
-def _numbers(values: Any, name: str, least: float, most: float) -> tuple[float, ...]:
+def numbers(values: Any, name: str, least: float, most: float) -> tuple[float, ...]:
     if not all(isinstance(value, int | float) and least <= value <= most for value in values):
         raise ValueError(f"expected numbers from {least:g} to {most:g} for {name}, got {values!r}")
     return tuple(map(float, values))
+
+
+def number(given: dict[str, Any], name: str, least: float, most: float) -> float:
+    return numbers([given[name]], name, least, most)[0]
 
 
 def whole(value: object, name: str, least: int, most: int) -> int:

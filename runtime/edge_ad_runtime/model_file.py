@@ -1,19 +1,24 @@
 """What a model holds, and how its file is read and checked. docs/model-file.md describes the format."""
 
 import json
+import math
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .aliases import PathLike
 from .errors import ModelError
-from .limits import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
-from .manifest import describe_preparation, parse_preparation, positive, whole
+from .limits import MAX_FRAME_PIXELS, MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
+from .manifest import describe, parse_preparation, positive, whole
 from .preparation import Preparation
+from .templates.family import Template
+from .templates.framing import Framing
+from .templates.storage import parse_templates
 
 FORMAT_NAME = "edge-ad"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+CASCADE_ONLY_VERSION = 2
 MANIFEST_ENTRY = "manifest.json"
 STAGE_COUNT = 4
 
@@ -28,27 +33,58 @@ class Exits:
 
 
 @dataclass(frozen=True, repr=False)
-class ModelContents:
+class Cascade:
     preparation: Preparation
     exits: tuple[Exits, ...]
     graphs: tuple[bytes, ...]
-    summary: dict[str, Any]  # what fitting found, for people; inspection never reads it
+    shared_exits: tuple[Exits, ...]  # in place of `exits` beside templates, which take part of the false-reject rate
+
+
+@dataclass(repr=False)
+class ModelContents:
+    cascade: Cascade | None = None
+    summary: dict[str, Any] = field(default_factory=dict)  # what fitting found, for people; inspection never reads it
+    templates: tuple[Template, ...] = ()
+    search_width: int | None = None  # beside a cascade, the width of frame that the templates' pixels belong to
+
+    @property
+    def exits(self) -> tuple[Exits, ...]:
+        """Those in force."""
+        if self.cascade is None:
+            return ()
+        return self.cascade.shared_exits if self.templates else self.cascade.exits
+
+    @property
+    def framing(self) -> Framing:
+        if self.cascade:
+            return Framing(self.cascade.preparation.bits, self.cascade.preparation, self.search_width)
+        return Framing(max((template.bits for template in self.templates), default=8))
 
     def manifest(self) -> dict[str, Any]:
-        return {
-            "format": FORMAT_NAME,
-            "version": FORMAT_VERSION,
-            "preparation": describe_preparation(self.preparation)[0],
-            "stages": [asdict(exits) for exits in self.exits],
-            "summary": self.summary,
-        }
+        return self._described({})
 
     def entries(self) -> dict[str, bytes]:
         """Everything that the file holds, by name."""
+        arrays: dict[str, bytes] = {}
+        manifest = json.dumps(self._described(arrays), indent=2, allow_nan=False).encode()
+        graphs = {graph_entry(stage): graph for stage, graph in enumerate(self.cascade.graphs if self.cascade else ())}
+        entries = {MANIFEST_ENTRY: manifest, **graphs, **arrays}
+        _check_size("the model's manifest", len(manifest), MAX_MANIFEST_BYTES)
+        _check_size("the model", sum(map(len, entries.values())), MAX_MODEL_BYTES)
+        return entries
+
+    def _described(self, arrays: dict[str, bytes]) -> dict[str, Any]:
+        cascade = self.cascade
         return {
-            MANIFEST_ENTRY: json.dumps(self.manifest(), indent=2, allow_nan=False).encode(),
-            **{graph_entry(stage): graph for stage, graph in enumerate(self.graphs)},
-            **describe_preparation(self.preparation)[1],
+            "format": FORMAT_NAME,
+            # A reader that knows no templates would pass their defects, so it must refuse the file.
+            "version": CASCADE_ONLY_VERSION if cascade and not self.templates else FORMAT_VERSION,
+            "preparation": describe(cascade and cascade.preparation, "", arrays),
+            "stages": describe(cascade.exits if cascade else (), "", arrays),
+            "shared_stages": describe(cascade.shared_exits if cascade else (), "", arrays),
+            "templates": describe(self.templates, "templates", arrays, nests=True),
+            "search_width": self.search_width,
+            "summary": self.summary,
         }
 
 
@@ -89,17 +125,24 @@ def _read_archive(archive: zipfile.ZipFile) -> ModelContents:
     manifest = json.loads(read(MANIFEST_ENTRY))
     if manifest["format"] != FORMAT_NAME:
         raise ValueError(f"its format is {manifest['format']!r}")
-    if whole(manifest["version"], "version", 1, 10**9) > FORMAT_VERSION:
+    version = whole(manifest["version"], "version", 1, 10**9)
+    if version > FORMAT_VERSION:
         raise ModelError(
-            f"it has format version {manifest['version']}, newer than the {FORMAT_VERSION} "
-            "that this edge-ad reads; upgrade edge-ad"
+            f"it has format version {version}, newer than the {FORMAT_VERSION} that this edge-ad reads; upgrade edge-ad"
         )
-    return ModelContents(
-        preparation=parse_preparation(manifest["preparation"], read),
-        exits=_parse_exits(manifest["stages"]),
-        graphs=tuple(read(graph_entry(stage)) for stage in range(STAGE_COUNT)),
-        summary=dict(manifest["summary"]),
-    )
+    templates = parse_templates(manifest["templates"] if version > CASCADE_ONLY_VERSION else [], read)
+    cascade, search_width = None, None
+    if manifest["preparation"] is not None:
+        cascade = Cascade(
+            preparation=parse_preparation(manifest["preparation"], read),
+            exits=_parse_exits(manifest["stages"]),
+            graphs=tuple(read(graph_entry(stage)) for stage in range(STAGE_COUNT)),
+            shared_exits=_parse_exits(manifest.get("shared_stages", manifest["stages"])),
+        )
+        if templates:
+            widest = math.isqrt(int(MAX_FRAME_PIXELS * cascade.preparation.aspect_range[1]))
+            search_width = whole(manifest["search_width"], "search_width", 1, widest)
+    return ModelContents(cascade, dict(manifest["summary"]), templates, search_width)
 
 
 def _parse_exits(stages: list[dict[str, Any]]) -> tuple[Exits, ...]:

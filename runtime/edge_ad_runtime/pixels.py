@@ -8,6 +8,13 @@ import numpy as np
 from .aliases import Array, Size
 
 MAP_STRIDE = 4  # Tile pixels per map pixel. The maps are smoothed by as much, so finer ones would add nothing.
+SENSOR_BITS = (8, 10, 12, 14, 16)
+
+
+def bits_in_use(frame: Array) -> int:
+    """The least usual depth that holds the frame's colours."""
+    white = int((frame[..., :3] if frame.ndim == 3 else frame).max())
+    return next(bits for bits in SENSOR_BITS if white < 2**bits)
 
 
 def to_8_bits(frame: Array, bits: int) -> Array:

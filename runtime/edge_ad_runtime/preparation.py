@@ -51,6 +51,10 @@ class Preparation:
     def map_hw(self) -> tuple[int, int]:
         return self.tile_wh[1] // MAP_STRIDE, self.tile_wh[0] // MAP_STRIDE
 
+    @property
+    def has_roi(self) -> bool:
+        return self.roi is not None or self.crop != WHOLE_FRAME
+
     def crop_box(self, source_wh: Size) -> tuple[int, int, int, int]:
         """What is scaled of a frame of this size, as x, y, width, height."""
         edges = [share * side for share, side in zip(self.crop, 2 * source_wh, strict=True)]
@@ -61,7 +65,7 @@ class Preparation:
     def scale(self, frame: Array) -> Array:
         """Check a frame and return an 8-bit BGR image of `scaled_wh`, black outside the region of interest."""
         frame = check_frame(frame)
-        self._check_shape(size_of(frame))
+        self.check_shape(size_of(frame))
         x, y, width, height = self.crop_box(size_of(frame))
         return self.shrink(to_8_bits(frame[y : y + height, x : x + width], self.bits))
 
@@ -148,7 +152,7 @@ class Preparation:
 
     def source_roi(self, source_wh: Size) -> Array | None:
         """True for each source pixel that is inspected, or None if all are."""
-        if self.roi is None and self.crop == WHOLE_FRAME:
+        if not self.has_roi:
             return None
         x, y, width, height = self.crop_box(source_wh)
         inside = np.zeros(source_wh[::-1], bool)
@@ -196,7 +200,7 @@ class Preparation:
     def _offset_xy(self) -> Array:
         return np.asarray(np.subtract(self.tile_wh, self.scaled_wh) // 2)
 
-    def _check_shape(self, source_wh: Size) -> None:
+    def check_shape(self, source_wh: Size) -> None:
         width, height = source_wh
         fitted = "{} x {}".format(*self.frame_wh)
         if not self.aspect_range[0] <= width / height <= self.aspect_range[1]:

@@ -1,5 +1,6 @@
 """What inspecting one frame returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -10,6 +11,7 @@ from .canvas import Placement
 from .preparation import Preparation
 
 MOST_REGIONS = 100  # A ruined large frame has thousands, and boxing them would hold up the line.
+REASONS = ("anomaly", "colour", "template", "pose", "missing", "blank")
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Region:
     box: tuple[int, int, int, int]  # x, y, width, height in source pixels
     score: float
     label: str
+    angle: float | None = None  # of a template's match: degrees counter-clockwise from the example
+    scale: float | None = None  # ... and its size over the example's
 
 
 @dataclass(frozen=True)
@@ -31,19 +35,23 @@ class Pose:
 @dataclass(frozen=True, eq=False)
 class Result:
     defective: bool
-    reason: str | None  # "anomaly", "colour", "pose", "missing" or "blank"; None for a good part
+    reason: str | None  # one of REASONS; None for a good part
     score: float  # in units of the calibrated threshold
     threshold: float  # the score above which this frame counted as defective
-    stages: int
+    stages: int  # 0 without a cascade
     regions: list[Region]  # strongest first
     pose: Pose | None  # None if the model does not align, or there is no part
-    backend: str
+    backend: str  # the cascade's, or without one the templates'
     ms: float
     step_ms: dict[str, float] = field(repr=False)
     source_wh: Size = field(repr=False)
-    preparation: Preparation = field(repr=False)
-    _score_map: Array = field(repr=False)
-    _placement: Placement | None = field(repr=False)  # None where the score belongs to the whole frame
+    bits: int = field(repr=False)  # how many of a uint16 frame's were taken to be in use
+    template_backend: str | None = None
+    template_maps: dict[str, Array] | None = field(default=None, repr=False)  # from an exhaustive search
+    _preparation: Preparation | None = field(default=None, repr=False)
+    _placed_map: tuple[Placement, Array] | None = field(default=None, repr=False)
+    _everywhere: float = field(default=0.0, repr=False)  # without that map, a score that belongs to the whole frame
+    _candidates: Sequence[Region] = field(default=(), repr=False)
 
     @property
     def verdict(self) -> str:
@@ -51,11 +59,16 @@ class Result:
 
     def heatmap(self) -> Array:
         """A float32 score for each source pixel. It is computed on request, so the verdict does not wait for it."""
-        if self._placement is None:
-            heatmap = np.full(self.source_wh[::-1], self.score, np.float32)
+        if self._placed_map is None:
+            heatmap = np.full(self.source_wh[::-1], self._everywhere, np.float32)
         else:
-            heatmap = self._placement.heatmap(self._score_map)
-        inspected = self.preparation.source_roi(self.source_wh)
+            heatmap = self._placed_map[0].heatmap(self._placed_map[1])
+        for candidate in self._candidates:
+            x, y, width, height = candidate.box
+            dome = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]) ** 0.25
+            under = heatmap[y : y + height, x : x + width]
+            np.maximum(under, dome * (candidate.score / dome.max()), out=under)
+        inspected = self._preparation.source_roi(self.source_wh) if self._preparation else None
         return heatmap if inspected is None else heatmap * inspected
 
 

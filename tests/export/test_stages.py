@@ -77,7 +77,7 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
 
 
 def test_graphs_are_valid_portable_and_run_no_layer_twice(model):
-    graphs = [onnx.load_from_string(graph) for graph in model.graphs]
+    graphs = [onnx.load_from_string(graph) for graph in model.cascade.graphs]
     for graph in graphs:
         onnx.checker.check_model(graph, full_check=True)
         assert (graph.ir_version, graph.opset_import[0].version) == (7, 13)

@@ -30,9 +30,9 @@ def rewrite(model_path, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda manifest: manifest.update(version=3), "newer"),
+        (lambda manifest: manifest.update(version=4), "newer"),
         (lambda manifest: manifest.update(format="other"), "not an edge-ad model"),
-        (lambda manifest: manifest.update(summary="x" * 2_000_000), "too large"),
+        (lambda manifest: manifest.update(summary="x" * 9_000_000), "too large"),
         (lambda manifest: manifest.pop("stages"), "stages is missing"),
         (lambda manifest: manifest["stages"].pop(), "expected 4 stages"),
         (lambda manifest: manifest["stages"][3].update(threshold=float("inf")), "threshold"),
@@ -106,14 +106,14 @@ def test_a_file_of_format_1_opens_whole(quick_fit, good_frames, new_frames, bad_
             "bits": 16,
             "scaled_wh": [256, 256],
             "tile_wh": [256, 256],
-            "blank_contrast": model.preparation.blank_contrast,
+            "blank_contrast": model.cascade.preparation.blank_contrast,
         },
         "stages": model.manifest()["stages"],
         "summary": {key: value for key, value in model.summary.items() if key not in added},
     }
     with zipfile.ZipFile(tmp_path / "old.ead", "w") as archive:
         archive.writestr("manifest.json", json.dumps(manifest))
-        for number, graph in enumerate(map(onnx.load_from_string, model.graphs), 1):
+        for number, graph in enumerate(map(onnx.load_from_string, model.cascade.graphs), 1):
             graph.graph.input.remove(next(tensor for tensor in graph.graph.input if tensor.name == "mask"))
             graph.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((), np.float32), "mask"))
             archive.writestr(f"stage{number}.onnx", graph.SerializeToString())

@@ -1,0 +1,1 @@
+"""Turn one boxed defect into a calibrated template."""

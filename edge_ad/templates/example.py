@@ -1,0 +1,95 @@
+"""Cut a defect out of its image, and choose the channels in which to look for it."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from edge_ad_runtime.aliases import Array, PathLike, Size
+from edge_ad_runtime.errors import InputError
+from edge_ad_runtime.pixels import size_of
+from edge_ad_runtime.templates.planes import CHANNELS, denoise, to_channel
+
+from ..roi import read_mask
+from .variants import Example
+
+Box = tuple[int, int, int, int]
+
+LEAST_SIDE = 4
+LEAST_AREA = 36
+LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
+LEAST_GREY = 0.35  # Grey is searched if it shows this share of the best channel's deviation ...
+LEAST_COLOUR = 1.2  # ... and the best colour channel if it shows this many times grey's.
+
+
+def check_box(box: Sequence[int], frame_wh: Size) -> Box:
+    try:
+        x, y, width, height = checked = tuple(int(number) for number in box)
+        if checked != tuple(box):
+            raise ValueError
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(f"expected a box of four whole numbers, x, y, width and height, got {box!r}") from None
+    if min(width, height) < LEAST_SIDE or width * height < LEAST_AREA:
+        raise InputError(
+            f"the box is {width} x {height}; it needs sides of {LEAST_SIDE} pixels and an area of {LEAST_AREA} or more"
+        )
+    if min(x, y) < 0 or x + width > frame_wh[0] or y + height > frame_wh[1]:
+        raise InputError(
+            f"the box {x},{y},{width},{height} reaches outside the {frame_wh[0]} x {frame_wh[1]} image; "
+            "a box is x, y, width, height"
+        )
+    return x, y, width, height
+
+
+def selection(box: Box, mask: PathLike | Array | None, frame_wh: Size) -> Array:
+    """1 for each pixel of the image that belongs to the template. A mask has the box's size or the image's."""
+    x, y, width, height = box
+    inside = np.ones((height, width), bool) if mask is None else read_mask(mask, "the template")
+    if size_of(inside) == frame_wh:
+        inside = inside[y : y + height, x : x + width]
+    elif size_of(inside) != (width, height):
+        raise InputError(
+            "the mask is {} x {}; expected the box's {} x {} or the image's {} x {}".format(
+                *size_of(inside), width, height, *frame_wh
+            )
+        )
+    if inside.sum() < LEAST_AREA:
+        raise InputError(f"the mask selects {inside.sum()} pixels of the box; the least is {LEAST_AREA}")
+    selected = np.zeros(frame_wh[::-1], np.uint8)
+    selected[y : y + height, x : x + width] = inside
+    return selected
+
+
+def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]:
+    """One for each channel that is to be searched."""
+    if channel not in ("auto", *CHANNELS):
+        raise InputError(f"expected auto or one of {', '.join(CHANNELS)} for the channel, got {channel!r}")
+    x, y, width, height = cv2.boundingRect(selected)
+    margin = 8 + max(width, height) // 2
+    around = np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
+    mask = np.ascontiguousarray(selected[around])
+    planes = {name: to_channel(picture[around], name) for name in (CHANNELS if channel == "auto" else [channel])}
+    # Denoising draws in what lies around the box, which must not make a flat one pass.
+    shown = {
+        name: min(cv2.meanStdDev(each, mask=mask)[1].item() for each in (plane, denoise(plane)))
+        for name, plane in planes.items()
+    }
+    best = max(shown, key=shown.__getitem__)
+    if shown[best] < LEAST_DEVIATION:
+        where = "" if channel == "auto" else f" in {channel}"
+        raise InputError(f"the template is flat{where}: box the defect together with a little of what surrounds it")
+    chosen = [best]
+    if channel == "auto" and shown["grey"] >= max(LEAST_GREY * shown[best], LEAST_DEVIATION):
+        chosen = ["grey", best] if shown[best] >= LEAST_COLOUR * shown["grey"] else ["grey"]
+    return [
+        Example(name, planes[name].astype(np.float32), mask.astype(np.float32), _pivot(planes[name], mask))
+        for name in chosen
+    ]
+
+
+def _pivot(plane: Array, mask: Array) -> tuple[int, int]:
+    """The middle of what stands out. Turned about it, the variants of a defect that is boxed off centre stay alike."""
+    smooth = denoise(plane).astype(np.float32)
+    moments = cv2.moments(np.square(smooth - np.median(smooth[mask > 0])) * mask)
+    return math.floor(moments["m10"] / moments["m00"] + 0.5), math.floor(moments["m01"] / moments["m00"] + 0.5)

@@ -1,0 +1,1 @@
+"""Search frames for known defects. docs/template-method.md describes the procedure."""

@@ -1,0 +1,93 @@
+"""A model's templates, ready to judge frames."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..aliases import Array, Size
+from ..errors import BackendError
+from ..pixels import pull, resize_matrix, size_of
+from ..result import Region
+from .cpu import CpuEngine
+from .engine import Engine
+from .family import Bank, Template
+from .framing import Framing, check_colour, deviation
+from .matches import best_matches
+from .search import Candidates, Search, banks_of
+
+_log = logging.getLogger("edge_ad")
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    candidates: list[Region]  # the matches or, if there is none, the best candidate
+    is_blank: bool
+    bits: int
+    maps: dict[str, Array] | None
+
+
+class Detector:
+    def __init__(self, templates: Sequence[Template], framing: Framing, backend: str, threshold: float) -> None:
+        self._templates, self._framing, self._threshold = templates, framing, threshold
+        self._engine = open_engine(backend, banks_of(templates))
+        self.backend = self._engine.name
+        self._search: Search | None = Search(templates, self._engine, threshold)
+        self._blank_deviation = max(template.blank_deviation for template in templates)
+        self._lock = threading.Lock()
+        self._search.run(np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8))  # to warm up
+
+    def find(self, frame: Array, exhaustive: bool = False) -> Findings:
+        picture, bits = self._framing.picture(frame)
+        check_colour(picture, self._templates)
+        source_wh = size_of(frame)
+        with self._lock:
+            if self._search is None:
+                raise BackendError("this Inspector is closed")
+            found = self._search.run(picture, self._framing.counts_at(size_of(picture)), exhaustive)
+        if not all(np.isfinite(each.similarities).all() for each in found):
+            raise BackendError(f"template search gave a score that is not finite on the {self.backend} backend")
+        return Findings(
+            candidates=best_matches(found, self._threshold, source_wh[0] / picture.shape[1], source_wh),
+            is_blank=deviation(picture) < self._blank_deviation,
+            bits=bits,
+            maps=_source_maps(found, size_of(picture), source_wh) if exhaustive else None,
+        )
+
+    def close(self) -> None:
+        with self._lock:
+            if self._search is not None:
+                self._engine.close()
+            self._search = None
+
+
+def open_engine(backend: str, banks: Sequence[Bank]) -> Engine:
+    """`auto` takes a GPU that works. A backend asked for by name is never replaced by another."""
+    if backend not in ("auto", "cpu", "cuda"):
+        raise BackendError(f"the backend {backend!r} is not available: templates are searched on 'cpu' or 'cuda'")
+    if backend != "cpu":
+        from .cuda import open_checked
+        from .device import NoGpuError
+
+        try:
+            return open_checked(banks)
+        except BackendError as error:
+            if backend == "cuda":
+                raise
+            if not isinstance(error, NoGpuError):
+                _log.warning("Templates are searched on the CPU, since the GPU failed: %s.", error)
+    return CpuEngine(banks)
+
+
+def _source_maps(found: Sequence[Candidates], picture_wh: Size, source_wh: Size) -> dict[str, Array]:
+    """For each name, the greatest NCC of its variants at each source pixel."""
+    maps: dict[str, Array] = {}
+    for each in found:
+        assert each.ncc_map is not None
+        to_level = resize_matrix(source_wh, picture_wh) / 2**each.tier.finest.level
+        scores = pull(each.ncc_map, to_level, source_wh, cv2.BORDER_REPLICATE)
+        maps[each.template.name] = np.maximum(maps.get(each.template.name, scores), scores)
+    return maps

@@ -1,0 +1,106 @@
+"""What a template holds: for each channel and scale, its variants at several levels of the frame's pyramid."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..aliases import Array, Size
+
+DARK_LEVEL = 16  # Contrast is a deviation over the mean plus this, so that noise in the black has little.
+LEAST_NCC = 0.5  # However clean the good parts are, a match must look like the defect.
+MOST_SIMILARITY = 0.999  # keeps the score of a perfect match finite
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """Masked patterns on one canvas of odd sides, whose centre pixel lies on the place that is scored."""
+
+    channel: str
+    level: int  # of the pyramid; each halves the one before
+    pixels: Array  # uint8, patterns x height x width; 0 outside the mask
+    masks: Array  # uint8 of that shape, 0 or 1
+    floor: float  # the contrast below which a window scores lower in proportion; 0 gives plain NCC
+    slack: float = 1.0  # the share of a match's final NCC that is sure to show at this level
+
+    @cached_property
+    def moments(self) -> Array:
+        """Three rows of exact integers: each pattern's pixel count n, its sum, and n squared times its variance."""
+        counts, sums = (array.sum(axis=(1, 2), dtype=np.int64) for array in (self.masks, self.pixels))
+        squares = np.square(self.pixels, dtype=np.uint16).sum(axis=(1, 2), dtype=np.int64)
+        return np.array([counts, sums, counts * squares - sums * sums])
+
+    @property
+    def reach(self) -> int:
+        """How far from its place a pattern reads, when it is also tried one pixel aside."""
+        return int(max(self.pixels.shape[1:]) // 2 + 1)
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The end of the example's density that the defect stretches."""
+
+    bright: bool
+    share: float  # of the window's pixels, where the tail ends
+    length: float  # ΔI over the mean plus DARK_LEVEL
+
+
+@dataclass(frozen=True, eq=False)
+class Tier:
+    """The variants of one scale in one channel. They are searched together."""
+
+    scale: float
+    angles: tuple[float, ...]  # of each variant, in degrees counter-clockwise
+    probes: Bank  # a few patterns that stand for all the variants in the dense, coarse pass
+    banks: tuple[Bank, ...]  # every variant, at each level from below the probes' down to the finest
+    tail: Tail
+    usual: tuple[float, ...]  # each variant's best strength in a typical good frame
+    spread: float  # of those strengths from frame to frame
+
+    @property
+    def finest(self) -> Bank:
+        return self.banks[-1]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How many spreads above the usual a good frame's strongest variant lies. Inspection never reads it."""
+
+    images: int
+    centre: float
+    spread: float
+    example: float  # the same for the example itself
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    name: str
+    frame_wh: Size  # of the example's image
+    box_wh: Size
+    digest: str  # of the example's pixels
+    bits: int  # the least that a uint16 frame is taken to use
+    alpha: float  # the weight of NCC against the density score
+    tiers: tuple[Tier, ...] = field(repr=False)
+    deviations: float = 0.0  # how many spreads above the usual the thresholds lie
+    blank_deviation: float = 0.0  # a frame that varies less than this shows nothing to search
+    calibration: Calibration | None = None
+
+    def limits(self, tier: Tier) -> Array:
+        """The strength above which each variant matches. Its tanh is the variant's τ."""
+        least = math.atanh(1 - self.alpha * (1 - LEAST_NCC))
+        return np.asarray(np.maximum(np.add(tier.usual, self.deviations * tier.spread), least))
+
+    @property
+    def channels(self) -> list[str]:
+        return list(dict.fromkeys(tier.finest.channel for tier in self.tiers))
+
+    @property
+    def variants(self) -> int:
+        """In one channel."""
+        return sum(len(tier.angles) for tier in self.tiers if tier.finest.channel == self.channels[0])
+
+
+def strength(similarity: Array | float) -> Array:
+    """Fisher's transform of a fused score. It spreads out the values near 1, and makes good frames' nearly normal."""
+    return np.asarray(np.arctanh(np.clip(similarity, 0, MOST_SIMILARITY)))
