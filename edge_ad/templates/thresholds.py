@@ -12,7 +12,7 @@ from edge_ad_runtime.templates.planes import DENOISING_SIGMA
 
 from ..calibration import MOST_REJECTS_FOR_DEFECTS, centre_and_spread, t_reach
 
-DEFAULT_NCC = 0.8
+DEFAULT_NCC = 0.75
 MOST_DEFAULT_NCC = 0.98
 NOISE_DEVIATIONS = 6.0  # A normal value passes this once in a thousand million.
 LEAST_SPREAD = 0.03  # of a strength, so that near-identical images do not put the threshold on top of them
