@@ -49,7 +49,12 @@ def stage_images(
 ) -> Staged:
     preparation, way, trial = framer.base, Way("off"), dict[str, float]()
     if preset.adapts:
-        preparation, way, trial = _frame(sources, framer, align, preset, backbone, workers, seed, notes)
+        scaler = framer.pictures()
+        chosen = sources[: min(max(images_held(scaler), 8), MOST_PICTURES)]
+        pictures = workers.map("Looking for the part", lambda source: scaler.scale(source.read()), chosen)
+        way, trial = choose_way(framer, pictures, align, backbone, preset.augmentation, workers, seed)
+        is_aligned = way.mode != "off"
+        preparation = _aligned(framer, pictures, way.mode, align != "auto", notes) if is_aligned else framer.unaligned()
     gallery = load_gallery(sources, preparation, workers, "Preparing images")
     gallery = gallery.prepared_by(replace(preparation, blank_contrast=blank_contrast(gallery.contrasts)))
     has_part = np.ones(len(gallery), bool)
@@ -57,7 +62,7 @@ def stage_images(
         gallery, has_part = _learn_look(gallery, preset.augmentation, workers)
     # A regular weave can be aligned to itself. If that did not pay and it has no layout, it is a texture all the same.
     appearance = gallery.preparation.appearance
-    is_texture = way.is_texture or (way.mode == "off" and appearance is not None and appearance.least_presence < 0)
+    is_texture = way.is_shapeless or (way.mode == "off" and appearance is not None and appearance.least_presence < 0)
     on_part, anywhere = preparation.visible_defect()
     summary = {"align": way.mode, "align_trial": trial, "visible_defect": on_part, "visible_defect_anywhere": anywhere}
     return Staged(gallery, replace(preset.augmentation, bumps=way.bumps), has_part, is_texture, summary)
@@ -83,28 +88,13 @@ def final_preparation(staged: Staged, kept: Array, tint_chance: float, workers: 
     return replace(preparation, alignment=alignment, appearance=appearance)
 
 
-def _frame(
-    sources: list[Source],
-    framer: Framer,
-    align: str,
-    preset: Preset,
-    backbone: Backbone,
-    workers: Workers,
-    seed: int,
-    notes: list[str],
-) -> tuple[Preparation, Way, dict[str, float]]:
-    scaler = framer.pictures()
-    chosen = sources[: min(max(images_held(scaler), 8), MOST_PICTURES)]
-    pictures = workers.map("Looking for the part", lambda source: scaler.scale(source.read()), chosen)
-    way, trial = choose_way(framer, pictures, align, backbone, preset.augmentation, workers, seed)
-    if way.mode == "off":
-        return framer.unaligned(), way, trial
-    reference = framer.reference(pictures, way.mode)
+def _aligned(framer: Framer, pictures: list[Array], mode: str, was_asked: bool, notes: list[str]) -> Preparation:
+    reference = framer.reference(pictures, mode)
     if reference is None:
         raise InputError("the frames, or their region of interest, are too narrow to align; turn alignment off")
-    if align != "auto" and not reference.shows_part:
-        notes.append(f"The images share no clear shape, so aligning by {align} may do harm. Try auto or off.")
-    return framer.aligned(reference, pictures, squeeze=reference.shows_part), way, trial
+    if was_asked and not reference.shows_part:
+        notes.append(f"The images share no clear shape, so aligning by {mode} may do harm. Try auto or off.")
+    return framer.aligned(reference, pictures, squeeze=reference.shows_part)
 
 
 def _learn_look(gallery: Gallery, limits: Augmentation, workers: Workers) -> tuple[Gallery, Array]:

@@ -34,7 +34,7 @@ TURNED_DEGREES = 15  # Refining a shift finds a smaller turn than this.
 class Way:
     mode: str  # "off", "shift" or "rotate"
     bumps: bool = False  # without aligning, learn from bumped frames
-    is_texture: bool = False  # not aligned, and the frames share no shape
+    is_shapeless: bool = False  # not aligned, and the frames share no shape
 
     @property
     def name(self) -> str:
@@ -54,7 +54,8 @@ def choose_way(
     if align in ("shift", "rotate"):
         return Way(align), {}
     framer = replace(framer, min_defect=None)  # The usual resolution is enough to choose at.
-    pictures = [resize(picture, framer.pictures().scaled_wh) for picture in pictures[:TRIAL_IMAGES]]
+    size_wh = framer.pictures().scaled_wh
+    pictures = [resize(picture, size_wh) for picture in pictures[:TRIAL_IMAGES]]
     ways = {Way("off"): framer.unaligned()}
     for mode in ("shift", "rotate"):
         reference = framer.reference(pictures, mode)
@@ -62,9 +63,9 @@ def choose_way(
             turned = any(abs(wrap_angle(match.angle)) > TURNED_DEGREES for match in sound(reference.matches))
             if mode == "shift" or turned:
                 ways[Way(mode)] = framer.aligned(reference, pictures, squeeze=False)
-    is_texture = len(ways) == 1
+    is_shapeless = len(ways) == 1
     if align == "off":
-        return Way("off", is_texture=is_texture), {}
+        return Way("off", is_shapeless=is_shapeless), {}
     ways[Way("off", bumps=True)] = ways[Way("off")]
     scores = {
         way: _held_out_score(preparation, pictures, backbone, replace(limits, bumps=way.bumps), workers, seed, way.name)
@@ -75,7 +76,7 @@ def choose_way(
         # Bumps blunt a model but cost no time, so against aligning they need only be better.
         if score < scores[best] * (1 if way.bumps and best.mode != "off" else 1 - LEAST_GAIN):
             best = way
-    return replace(best, is_texture=is_texture), {
+    return replace(best, is_shapeless=is_shapeless), {
         way.name: round(score / scores[Way("off")], 3) for way, score in scores.items()
     }
 

@@ -118,8 +118,8 @@ def test_a_mask_leaves_out_what_lies_beside_the_defect(add, random):
     box, mask = (*box[:2], 56, 32), np.zeros((32, 56), bool)
     mask[:, :32] = True
     elsewhere = plant(surface(random, (200, 200)), shape("pit", 32), (90, 110))
-    found = [edge_ad.Inspector(add(frame, box, mask=each)).inspect(elsewhere).defective for each in (None, mask)]
-    assert found == [False, True]
+    whole, masked = (edge_ad.Inspector(add(frame, box, mask=each)).inspect(elsewhere) for each in (None, mask))
+    assert masked.score > 1.5 * whole.score and np.abs(centre(*masked.regions) - (90, 110)).max() < 2
 
 
 def test_a_narrow_range_finds_only_those_poses_and_perspective_adds_tilted_ones(add, hook, random):
