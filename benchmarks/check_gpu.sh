@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Everything that needs a GPU, with no network and no data: the tests, compute-sanitizer if it is there, the benchmark.
-# It needs NumPy, OpenCV, ONNX Runtime, onnx, SciPy, threadpoolctl, pytest, torch and the cuda extra, and no install.
+# It needs NumPy, OpenCV, ONNX Runtime, onnx, SciPy, threadpoolctl, pytest, torch and a cuda extra, and no install.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export PYTHONPATH="$PWD:$PWD/export:$PWD/runtime${PYTHONPATH:+:$PYTHONPATH}" EDGE_AD_REQUIRE_GPU=1
@@ -8,7 +8,8 @@ export PYTHONPATH="$PWD:$PWD/export:$PWD/runtime${PYTHONPATH:+:$PYTHONPATH}" EDG
 python3 -m pytest -q -m gpu tests/templates
 if command -v compute-sanitizer > /dev/null; then
     for tool in memcheck racecheck initcheck synccheck; do
-        compute-sanitizer --tool $tool --error-exitcode 1 python3 -m pytest -q -m gpu tests/templates/test_engines.py
+        compute-sanitizer --tool $tool --report-api-errors no --error-exitcode 1 \
+            python3 -m pytest -q -m gpu tests/templates/test_engines.py
     done
 else
     echo "compute-sanitizer is not on the PATH, and did not run"

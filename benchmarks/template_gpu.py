@@ -2,6 +2,7 @@
 
 torch gets the same patterns on the same pyramid, keeps whatever does not depend on the frame, and brings back only each
 scale's best score. Every formulation that agrees with ours is timed, and the fastest is the baseline.
+torch is dense, so the row "dense pass alone" compares kernels; the default search also gains by its method.
 """
 
 import argparse
@@ -13,10 +14,12 @@ import torch
 from torch.nn import functional
 
 import edge_ad
+from edge_ad_runtime.templates.detector import open_engine
 from edge_ad_runtime.templates.family import DARK_LEVEL
 from planted import example, plant, shape, surface
 
 AGREEMENT = 0.02
+MOST_MS = 5000  # A slow contender sits out the later rounds.
 
 
 class TorchSearch:
@@ -79,6 +82,9 @@ def main():
             "default search": inspector.inspect,
             "exhaustive, with its map": lambda frame: inspector.inspect(frame, exhaustive=True),
         }
+        finest = [tier.finest for tier in template.tiers]
+        engine = open_engine(options.backend, finest)
+        contenders["dense pass alone"] = lambda frame: (engine.load(frame), engine.peaks(finest))
         expected = inspector.inspect(frames[0], exhaustive=True).template_maps["hook"].max()
         for way in ("fft", "conv2d", "conv2d, fp16") if options.backend == "cuda" else ("fft", "conv2d"):
             search = TorchSearch(template, options.backend, way)
@@ -89,12 +95,14 @@ def main():
         times = {name: [] for name in contenders}
         for _ in range(options.rounds + 1):
             for name, run in contenders.items():
+                if len(times[name]) > 2 and sum(times[name]) > MOST_MS:
+                    continue
                 start = perf_counter()
                 for frame in frames:
                     run(frame)
                 times[name].append((perf_counter() - start) * 1000 / len(frames))
     ms = {name: np.median(runs[1:]) for name, runs in times.items()}
-    baseline = min(value for name, value in ms.items() if name.startswith("torch"))
+    baseline = min((value for name, value in ms.items() if name.startswith("torch")), default=np.nan)
     hardware = torch.cuda.get_device_name() if options.backend == "cuda" else "the CPU"
     print("{} variants on {} x {}, on {}".format(template.variants, *size_wh, hardware))
     print("| Search | ms | Speed over the fastest torch |\n|---|---|---|")

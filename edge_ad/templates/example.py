@@ -19,8 +19,8 @@ Box = tuple[int, int, int, int]
 LEAST_SIDE = 4
 LEAST_AREA = 36
 LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
-LEAST_GREY = 0.35  # Grey is searched if it shows this share of the best channel's deviation ...
-LEAST_COLOUR = 1.2  # ... and the best colour channel if it shows this many times grey's.
+LEAST_SHOWN = 0.35  # of the best channel's deviation
+SATURATION_BONUS = 1.5  # Unlike the other colour channels, it shows a mark alike on parts of any hue.
 
 
 def check_box(box: Sequence[int], frame_wh: Size) -> Box:
@@ -75,16 +75,22 @@ def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]
         name: min(cv2.meanStdDev(each, mask=mask)[1].item() for each in (plane, denoise(plane)))
         for name, plane in planes.items()
     }
-    best = max(shown, key=shown.__getitem__)
-    if shown[best] < LEAST_DEVIATION:
+    if max(shown.values()) < LEAST_DEVIATION:
         where = "" if channel == "auto" else f" in {channel}"
         raise InputError(f"the template is flat{where}: box the defect together with a little of what surrounds it")
-    chosen = [best]
-    if channel == "auto" and shown["grey"] >= max(LEAST_GREY * shown[best], LEAST_DEVIATION):
-        chosen = ["grey", best] if shown[best] >= LEAST_COLOUR * shown["grey"] else ["grey"]
     return [
         Example(name, planes[name].astype(np.float32), mask.astype(np.float32), _pivot(planes[name], mask))
-        for name in chosen
+        for name in _worth_searching(shown)
+    ]
+
+
+def _worth_searching(shown: dict[str, float]) -> list[str]:
+    """Grey and the best colour channel, each if it shows enough. The next part may hide the defect in either."""
+    colours = [name for name in shown if name != "grey"]
+    colours.sort(key=lambda name: shown[name] * (SATURATION_BONUS if name == "saturation" else 1))
+    least = max(LEAST_SHOWN * max(shown.values()), LEAST_DEVIATION)
+    return [name for name in ("grey", *colours[-1:]) if shown.get(name, 0) >= least] or [
+        max(shown, key=shown.__getitem__)
     ]
 
 

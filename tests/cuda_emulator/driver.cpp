@@ -118,6 +118,7 @@ void* entry(Function function) {
 
 const std::map<std::string, void*> entries = {
     {"cuInit", entry([](unsigned) { return 0; })},
+    {"cuDriverGetVersion", entry([](int* version) { return *version = 13000, 0; })},
     {"cuDeviceGet", entry([](int* device, int number) { return *device = number, number ? 101 : 0; })},
     {"cuDeviceGetAttribute", entry([](int* value, int name, int) { return *value = name == 75 ? 8 : 7, 0; })},
     {"cuDevicePrimaryCtxRetain", entry([](void** context, int) { return *context = &retained, ++retained, 0; })},
@@ -138,13 +139,6 @@ const std::map<std::string, void*> entries = {
     {"cuStreamSynchronize", entry(synchronise)},
     {"cuMemAlloc", entry(allocate)},
     {"cuMemFree", entry(release)},
-    {"cuMemGetInfo", entry([](size_t* free, size_t* total) {
-         return in_context([=] {
-             *free = *total = size_t(8) << 30;
-             for (auto& allocation : allocations) *free -= allocation.second;
-             return 0;
-         });
-     })},
     {"cuMemsetD8Async", entry([](char* to, unsigned char value, size_t size, Stream* stream) {
          return queue_for(to, size, stream, [=] { std::memset(to, value, size); });
      })},

@@ -11,9 +11,11 @@ from planted import example
 @pytest.fixture(scope="session")
 def gpu():
     try:
-        Device().close()
+        device = Device()  # keeps the primary context alive, which is slow to make
     except NoGpuError as error:
         (pytest.fail if os.environ.get("EDGE_AD_REQUIRE_GPU") else pytest.skip)(str(error))
+    yield
+    device.close()
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,17 +41,19 @@ def test_the_gpu_tests_pass_on_the_emulated_driver(tmp_path):
 def test_kernels_compile_for_orin_once_and_again_if_the_cache_is_damaged(tmp_path, monkeypatch):
     pytest.importorskip("cuda.bindings")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    image = compiler.compiled_kernels(87)
+    image = compiler.compiled_kernels(87, 13)
     assert image.startswith(b"\x7fELF") and b"dense_ncc" in image
     (cached,) = tmp_path.glob("edge-ad/*")
     with monkeypatch.context() as patch:
         patch.setattr(compiler, "_compile", None)
-        assert compiler.compiled_kernels(87) == image
+        assert compiler.compiled_kernels(87, 13) == image
     cached.write_bytes(cached.read_bytes()[:-100])
-    assert compiler.compiled_kernels(87) == image
-    assert b".entry dense_ncc" in compiler.compiled_kernels(990)
+    assert compiler.compiled_kernels(87, 13) == image
+    assert b".entry dense_ncc" in compiler.compiled_kernels(990, 13)
     with pytest.raises(edge_ad.BackendError, match="sm_72 or later"):
-        compiler.compiled_kernels(61)
+        compiler.compiled_kernels(61, 13)
+    with pytest.raises(edge_ad.BackendError, match="the driver of CUDA 11"):
+        compiler.compiled_kernels(87, 11)
 
 
 def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_refused(pit_model, monkeypatch, caplog):
@@ -103,18 +106,22 @@ def test_a_gpu_that_scores_wrongly_is_not_used(gpu, pit_model, monkeypatch, capl
 
 
 @pytest.mark.gpu
-def test_it_works_from_any_thread_and_leaves_the_callers_context_and_memory_as_they_were(gpu, pit_model, random):
+def test_it_works_from_any_thread_and_leaves_the_callers_context_and_memory_as_they_were(
+    gpu, pit_model, random, monkeypatch
+):
     from cuda.bindings import driver
 
     frame = surface(random, (96, 64))
     _, context = driver.cuDevicePrimaryCtxRetain(0)
     driver.cuCtxPushCurrent(context)
-    edge_ad.Inspector(pit_model, "cuda").close()  # A real driver keeps some memory after its first launches.
-    free = driver.cuMemGetInfo()[1]
+    calls = Counter()
+    for name in ("cuMemAlloc", "cuMemFree"):
+        real = getattr(driver, name)
+        monkeypatch.setattr(driver, name, lambda value, name=name, real=real: calls.update([name]) or real(value))
     with edge_ad.Inspector(pit_model, "cuda") as inspector, ThreadPoolExecutor(2) as pool:
         assert len({result.score for result in pool.map(inspector.inspect, [frame] * 4)}) == 1
         assert int(driver.cuCtxGetCurrent()[1]) == int(context)
-    assert driver.cuMemGetInfo()[1] == free
+    assert calls["cuMemAlloc"] == calls["cuMemFree"] > 0
     driver.cuCtxPopCurrent()
     driver.cuDevicePrimaryCtxRelease(0)
     with pytest.raises(edge_ad.BackendError, match="closed"):

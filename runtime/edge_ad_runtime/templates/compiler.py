@@ -12,10 +12,13 @@ from ..errors import BackendError
 SOURCE = Path(__file__).with_name("kernels.cu")
 LEAST_ARCHITECTURE = 72
 DIGEST_BYTES = 32
+INSTALL = 'pip install ".[cuda12]" or ".[cuda13]", after the CUDA version that nvidia-smi shows'
+# Where both are installed, NVRTC 13 is the one that loads.
+DOWNGRADE = 'pip uninstall nvidia-cuda-nvrtc, then pip install ".[cuda12]"'
 
 
-def compiled_kernels(architecture: int) -> bytes:
-    """What the driver loads on a GPU of this compute capability, such as 87. It needs no GPU."""
+def compiled_kernels(architecture: int, driver_major: int) -> bytes:
+    """What a driver for this version of CUDA loads on a GPU of this compute capability, such as 87. It needs no GPU."""
     if architecture < LEAST_ARCHITECTURE:
         raise BackendError(f"the GPU is sm_{architecture}, and template search needs sm_{LEAST_ARCHITECTURE} or later")
     from cuda.bindings import nvrtc
@@ -23,7 +26,9 @@ def compiled_kernels(architecture: int) -> bytes:
     try:
         version = _checked(nvrtc.nvrtcVersion())
     except (OSError, RuntimeError) as error:
-        raise BackendError(f'cannot load NVRTC; install it with pip install ".[cuda]" ({error})') from error
+        raise BackendError(f"cannot load NVRTC; {INSTALL} ({error})") from error
+    if version[0] > driver_major:
+        raise BackendError(f"NVRTC is of CUDA {version[0]} and the driver of CUDA {driver_major}; {DOWNGRADE}")
     source = SOURCE.read_bytes()
     key = hashlib.sha256(source + repr(version).encode()).hexdigest()[:16]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111, never raises
@@ -45,10 +50,7 @@ def _compile(nvrtc: Any, source: bytes, architecture: int) -> bytes:
     (known,) = _checked(nvrtc.nvrtcGetSupportedArchs())
     older = [each for each in known if each <= architecture]
     if not older:
-        raise BackendError(
-            f"this NVRTC no longer compiles for sm_{architecture}; install that of CUDA 12 with "
-            'pip install "cuda-bindings<13" nvidia-cuda-nvrtc-cu12'
-        )
+        raise BackendError(f"this NVRTC no longer compiles for sm_{architecture}; {DOWNGRADE}")
     # For a GPU newer than NVRTC, the driver finishes the job from PTX.
     kind, target = ("CUBIN", "sm") if architecture in known else ("PTX", "compute")
     options = [f"--gpu-architecture={target}_{max(older)}".encode(), b"--std=c++17"]

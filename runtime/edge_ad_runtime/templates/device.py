@@ -1,6 +1,7 @@
 """A CUDA context, stream, module and memory, through NVIDIA's cuda-bindings."""
 
 import ctypes
+import os
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..aliases import Array
 from ..errors import BackendError
-from .compiler import compiled_kernels
+from .compiler import INSTALL, compiled_kernels
 
 
 class NoGpuError(BackendError):
@@ -32,12 +33,15 @@ class Device:
         if not int(self._context):
             primary_of = self._call("cuDeviceGet", 0)
             self._context = self._call("cuDevicePrimaryCtxRetain", primary_of)
-        self.close = weakref.finalize(self, _release, driver, self._context, primary_of, self._buffers, self._undo)
+        held = os.getpid(), driver, self._context, primary_of, self._buffers, self._undo
+        self.close = weakref.finalize(self, _release, *held)
+        self.close.atexit = False  # By then the owner of a borrowed context may have destroyed it.
         with self.current():
             device, attributes = self._call("cuCtxGetDevice"), driver.CUdevice_attribute
             major = self._call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
             minor = self._call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
-            self._module = self._call("cuModuleLoadData", compiled_kernels(10 * major + minor))
+            image = compiled_kernels(10 * major + minor, self._call("cuDriverGetVersion") // 1000)
+            self._module = self._call("cuModuleLoadData", image)
             self._undo.append((driver.cuModuleUnload, self._module))
             self._stream = self._call("cuStreamCreate", int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
             self._undo.append((driver.cuStreamDestroy, self._stream))
@@ -99,10 +103,12 @@ def _start_driver() -> Any:
     try:
         from cuda.bindings import driver
     except ImportError as error:
-        raise NoGpuError('the cuda backend needs cuda-bindings; install it with pip install ".[cuda]"') from error
+        raise NoGpuError(f"the cuda backend needs cuda-bindings; {INSTALL}") from error
     try:
         (status,) = driver.cuInit(0)
     except (OSError, RuntimeError) as error:
+        if "cuGetProcAddress" in str(error):
+            raise BackendError("NVIDIA's driver is too old: the cuda backend needs one of CUDA 12 or later") from error
         raise NoGpuError("the cuda backend needs NVIDIA's driver, which is not installed") from error
     if status == driver.CUresult.CUDA_ERROR_NO_DEVICE:
         raise NoGpuError("the cuda backend found no GPU")
@@ -112,9 +118,16 @@ def _start_driver() -> Any:
 
 
 def _release(
-    driver: Any, context: Any, primary_of: Any, buffers: dict[object, tuple[int, int]], undo: list[tuple[Any, Any]]
+    process: int,
+    driver: Any,
+    context: Any,
+    primary_of: Any,
+    buffers: dict[object, tuple[int, int]],
+    undo: list[tuple[Any, Any]],
 ) -> None:
     """Errors are of no use here: a lost context has freed everything."""
+    if process != os.getpid():  # CUDA does not survive a fork.
+        return
     if not int(driver.cuCtxPushCurrent(context)[0]):
         for address, _ in buffers.values():
             driver.cuMemFree(address)

@@ -107,8 +107,11 @@ extern "C" __global__ void dense_ncc(Plane plane, Bank bank, float* scores) {
             for (int column = 1; column <= bank.row_words; ++column, ++word) {
                 u32 high = __ldg(window + column);
                 Word held = *word;
+                if (held.mask) {  // The same for a whole warp. Over half of a turned family's canvas is empty.
 #pragma unroll
-                for (int shift = 0; shift < 4; ++shift) sums[shift].add(__funnelshift_r(low, high, 8 * shift), held);
+                    for (int shift = 0; shift < 4; ++shift)
+                        sums[shift].add(__funnelshift_r(low, high, 8 * shift), held);
+                }
                 low = high;
             }
         }
