@@ -15,12 +15,12 @@ from edge_ad_runtime.pixels import size_of
 from edge_ad_runtime.result import REASONS
 from edge_ad_runtime.templates.detector import Detector
 from edge_ad_runtime.templates.family import LEAST_NCC, Template
-from edge_ad_runtime.templates.framing import Framing
+from edge_ad_runtime.templates.framing import Framing, neutral_share
 
 from ..calibration import DEFAULT_RATE, TEMPLATE_SHARE
 from ..training_images import Images, gather
 from ..workers import Workers
-from .example import check_box, cut_examples, selection
+from .example import LEAST_AREA, check_box, cut_examples, selection, with_surroundings
 from .learning import Reading, calibrated, example_strengths
 from .poses import Poses
 from .thresholds import score, share_rate, with_fixed_thresholds
@@ -76,13 +76,23 @@ def with_template(
     floor = scoring.contrast_floor
     floor = (FIXED_FLOOR if good is None else CALIBRATED_FLOOR) if floor is None else floor
     examples = cut_examples(picture, selected, scoring.channel)
+    if (wider := with_surroundings(picture, selected)) is not None:
+        selected, examples = wider, cut_examples(picture, wider, scoring.channel)
+        notes.append("The box or mask held little but the defect, so some of its surroundings were added.")
     jobs = [(example, scale) for example in examples for scale in poses.scales_of(example)]
     tiers = workers.map("Drawing variants", lambda job: build_tier(job[0], poses, job[1], floor), jobs)
     if not any(tiers):
         raise InputError("nothing of the template shows at those scales")
     digest = hashlib.sha256(picture[selected > 0].tobytes()).hexdigest()[:16]
     template = Template(
-        name, size_of(picture), box[2:], digest, framing.bits, scoring.alpha, tuple(filter(None, tiers))
+        name,
+        size_of(picture),
+        box[2:],
+        digest,
+        framing.bits,
+        scoring.alpha,
+        neutral_share(picture) < 0.5,
+        tuple(filter(None, tiers)),
     )
     template = with_fixed_thresholds(template, scoring.tau)
     own = example_strengths(template, picture, selected)
@@ -90,11 +100,13 @@ def with_template(
     if sources is not None:
         template, readings = calibrated(template, own, sources, framing, workers, notes)
     others = [each for each in model.templates if (each.name, each.digest) != (name, digest)]
+    if sources is None and any(each.calibration for each in model.templates if each not in others):
+        notes.append(f"This replaces the same example of {name}, which was calibrated; give good images to keep that.")
     templates = in_step([*others, template], model)
     notes += _advice(templates[-1], own, readings)
     if sources is None and (elsewhere := _matches_elsewhere(templates[-1], picture, selected)):
         notes.append(
-            f"The template also matches {elsewhere} other places in its own image. "
+            f"The template also matches elsewhere in its own image (places: {elsewhere}). "
             "Unless those are defects, add it again with good images."
         )
     return templates, framing.width
@@ -147,7 +159,11 @@ def _frame_example(
         )
     picture = framing.picture(frame)[0]
     selected = cv2.resize(selected, size_of(picture), interpolation=cv2.INTER_NEAREST_EXACT)
-    check_box(cv2.boundingRect(selected), size_of(picture))
+    if picture.shape[1] < 0.9 * width:
+        shrunk = f"The model's first example set the search to {framing.width} pixels wide, so this one is shrunk"
+        if selected.sum() < LEAST_AREA:
+            raise InputError(f"{shrunk} to almost nothing; remove the templates and add the largest image first")
+        notes.append(f"{shrunk} from {width}. To keep its detail, remove the templates and add this one first.")
     x, y, width, height = cv2.boundingRect(selected)
     if (counts_at := framing.counts_at(size_of(picture))) and not counts_at(
         np.array([x + width // 2, y + height // 2])

@@ -20,6 +20,10 @@ LEAST_SIDE = 4
 LEAST_AREA = 36
 LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
 LEAST_SHOWN = 0.35  # of the best channel's deviation
+TIGHT = 1.3  # A selection whose mean lies so many of its deviations from its surroundings is over 60% defect ...
+LEAST_STEP = 4  # ... unless that is under so many grey levels.
+MOST_RIM = 1.05
+MARGIN, LEAST_MARGIN = 0.45, 3  # added all round: of the side, and in pixels
 SATURATION_BONUS = 1.5  # Unlike the other colour channels, it shows a mark alike on parts of any hue.
 
 
@@ -82,6 +86,29 @@ def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]
         Example(name, planes[name].astype(np.float32), mask.astype(np.float32), _pivot(planes[name], mask))
         for name in _worth_searching(shown)
     ]
+
+
+def with_surroundings(picture: Array, selected: Array) -> Array | None:
+    """A wider selection, if this one holds little but the defect. Alone, that would match any patch of like grain."""
+    x, y, width, height = cv2.boundingRect(selected)
+    margin = max(round(MARGIN * math.sqrt(selected.sum())), LEAST_MARGIN)
+    around = np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
+    inside = selected[around] > 0
+    ring = (cv2.distanceTransform((~inside).view(np.uint8), cv2.DIST_C, 3) <= margin) & ~inside
+    depths = cv2.distanceTransform(np.pad(selected[around], 1), cv2.DIST_C, 3)[1:-1, 1:-1]
+    rim = inside & (depths <= max(depths.max() / 4, 1))
+
+    def is_all_defect(plane: Array) -> bool:
+        outside, deviation = np.median(plane[ring]), plane[inside].std()
+        step, rim_step = plane[inside].mean() - outside, plane[rim].mean() - outside
+        # A rim that stands out more than the middle is the part's own edge, and not the defect's.
+        return bool(abs(step) > TIGHT * deviation + LEAST_STEP and rim_step / step < MOST_RIM)
+
+    if not (ring.any() and any(is_all_defect(to_channel(picture[around], name)) for name in CHANNELS)):
+        return None
+    wider = selected.copy()
+    wider[around][ring] = 1
+    return wider
 
 
 def _worth_searching(shown: dict[str, float]) -> list[str]:

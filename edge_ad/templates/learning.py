@@ -13,15 +13,16 @@ from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.pixels import size_of
 from edge_ad_runtime.templates.cpu import CpuEngine
 from edge_ad_runtime.templates.family import Template, strength
-from edge_ad_runtime.templates.framing import Framing, check_colour, deviation
+from edge_ad_runtime.templates.framing import Framing, check_colour, light
 from edge_ad_runtime.templates.search import Candidates, Search, banks_of
 
-from ..training_images import BLANK_SHARE, LEAST_IMAGES, Source
+from ..training_images import LEAST_IMAGES, Source
 from ..workers import Workers
 from .thresholds import with_usual_strengths
 
 KEPT = (24, 10, 6, 4)  # more than inspection keeps, since every variant needs its own best
 FIRST_LOOK = 8  # images
+BLANK_SHARE = 0.25  # of the darkest good image's mean, and of the dullest one's deviation
 MOST_BLANK_DEVIATION = 4.0  # grey levels: a sensor's noise. A plain part of another size must not pass for blank.
 
 
@@ -30,7 +31,7 @@ class Reading:
     name: str
     digest: bytes
     bits: int
-    deviation: float
+    light: tuple[float, float]
     strengths: list[Array]  # each variant's best, by tier
 
 
@@ -58,7 +59,7 @@ def calibrated(
     return replace(
         with_usual_strengths(template, [each.strengths for each in readings], example),
         bits=max(template.bits, int(np.quantile([each.bits for each in readings], 0.9, method="lower"))),
-        blank_deviation=min(BLANK_SHARE * min(each.deviation for each in readings), MOST_BLANK_DEVIATION),
+        blank_light=_blank_light(np.min([each.light for each in readings], axis=0)),
     ), readings
 
 
@@ -76,7 +77,7 @@ def _read_all(
         if not hasattr(held, "search"):
             held.search = _search(template)
         strengths = _best_strengths(held.search.run(picture, framing.counts_at(size_of(picture))))
-        return Reading(source.name, hashlib.sha256(picture.data).digest(), bits, deviation(picture), strengths)
+        return Reading(source.name, hashlib.sha256(picture.data).digest(), bits, light(picture), strengths)
 
     return workers.map(step, read, sources)
 
@@ -84,9 +85,10 @@ def _read_all(
 def _usable(readings: list[Reading], problems: list[str], notes: list[str]) -> list[Reading]:
     if len(problems) > len(readings):
         raise InputError(f"{len(problems)} of the good images cannot be used, such as {problems[0]}")
-    least = min(BLANK_SHARE * np.median([each.deviation for each in readings] or 0), MOST_BLANK_DEVIATION)
-    problems += [f"{each.name}: the frame is nearly blank" for each in readings if each.deviation < least]
-    distinct = list({each.digest: each for each in readings if each.deviation >= least}.values())
+    least = _blank_light(np.median([each.light for each in readings] or [(0, 0)], axis=0))
+    blank = [each for each in readings if np.less(each.light, least).any()]
+    problems += [f"{each.name}: the frame is nearly blank" for each in blank]
+    distinct = list({each.digest: each for each in readings if each not in blank}.values())
     notes += [f"Skipped {problem}." for problem in problems]
     if len(distinct) < LEAST_IMAGES:
         raise InputError(
@@ -94,6 +96,11 @@ def _usable(readings: list[Reading], problems: list[str], notes: list[str]) -> l
             f"got {len(distinct)}"
         )
     return distinct
+
+
+def _blank_light(lit: Array) -> tuple[float, float]:
+    mean, deviation = (BLANK_SHARE * lit).tolist()
+    return mean, min(deviation, MOST_BLANK_DEVIATION)
 
 
 def _search(template: Template) -> Search:

@@ -62,8 +62,8 @@ def share_rate(templates: Sequence[Template], false_reject_rate: float) -> tuple
 
     def placed(template: Template, found: Calibration) -> Template:
         asked, loosest = (
-            found.centre + found.spread * _reach(found.images, chance / count)
-            for chance in (false_reject_rate, MOST_REJECTS_FOR_DEFECTS)
+            found.centre + found.spread * _reach(found.images, chance)
+            for chance in (false_reject_rate / count, MOST_REJECTS_FOR_DEFECTS)
         )
         # As with the known defects of `fit`, the example lowers a threshold that would miss it, within reason.
         reach = found.example - EXAMPLE_MARGIN

@@ -58,7 +58,8 @@ class ModelContents:
     def framing(self) -> Framing:
         if self.cascade:
             return Framing(self.cascade.preparation.bits, self.cascade.preparation, self.search_width)
-        return Framing(max((template.bits for template in self.templates), default=8))
+        # Too few bits cost nothing, since a frame gets those it needs. Too many would darken it below the floor.
+        return Framing(min((template.bits for template in self.templates if template.bits > 8), default=8))
 
     def manifest(self) -> dict[str, Any]:
         return self._described({})

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import edge_ad
 from edge_ad import InputError, ModelError
+from edge_ad.templates.thresholds import share_rate
+from edge_ad_runtime.templates.family import Calibration
 from planted import example, plant, shape, surface
 
 
@@ -93,13 +96,18 @@ def test_calibration_skips_what_is_no_good_image_and_then_knows_a_dead_lamp(add,
     assert all(name in " ".join(model.notes) for name in ("dark.png", "cut.png", "stray.png"))
     inspector = edge_ad.Inspector(model)
     assert inspector.inspect(hook[0]).reason == "template"
-    assert inspector.inspect(random.integers(0, 3, (90, 90), np.uint8)).reason == "blank"
+    assert inspector.inspect(random.integers(0, 24, (90, 90), np.uint8)).reason == "blank"
 
 
 def test_an_example_that_good_parts_also_show_is_reported(add, random):
     good = [example(random, "pit", 24, (96, 96))[0] for _ in range(12)]
     faint = plant(surface(random, (96, 96)), shape("pit", 24), (47.5, 47.5), darkening=0.2)
     assert "does not find its own example" in add(faint, (36, 36, 24, 24), good=good, angles=(80, 100)).notes[0]
+
+
+def test_another_template_does_not_cost_a_marginal_one_its_example(hook_model):
+    marginal = replace(hook_model.templates[0], calibration=Calibration(images=50, centre=2, spread=1, example=4))
+    assert [each.deviations for count in (1, 3) for each in share_rate([marginal] * count, 0.01)] == [3.9] * 4
 
 
 def test_one_name_holds_several_examples_and_the_same_one_is_replaced(add, hook, random):

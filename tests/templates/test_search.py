@@ -83,6 +83,31 @@ def test_the_form_of_a_frame_does_not_matter(finder, hook):
     assert {finder.inspect(form).score for form in forms} == {finder.inspect(grey).score}
 
 
+def test_a_hot_pixel_does_not_darken_a_12_bit_frame(finder, hook):
+    frame = hook[0].astype(np.uint16) << 4
+    frame[0, 0] = 65535
+    assert finder.inspect(frame).score == finder.inspect(hook[0]).score
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_a_box_or_mask_that_hugs_the_defect_gets_surroundings(add, random, is_masked):
+    frame, box = example(random, "pit", 40)
+    inside = np.zeros(frame.shape, np.uint8)
+    inside[box[1] : box[1] + 40, box[0] : box[0] + 40] = shape("pit", 40) > 0.5
+    model = add(frame, box, mask=inside) if is_masked else add(frame, cv2.boundingRect(inside))
+    assert "surroundings were added" in model.notes[0]
+    assert (
+        edge_ad.Inspector(model).inspect(plant(surface(random, (150, 150)), shape("pit", 40), (70, 80), 70)).defective
+    )
+
+
+def test_a_scratch_boxed_end_to_end_is_one_region(random):
+    frame = random.normal(128, 2, (100, 200)).astype(np.uint8)
+    frame[42, 40:160] = 30
+    model = edge_ad.Model().add_template(frame, (40, 38, 120, 9), "scratch", angles=(0, 0), progress=None)
+    assert [region.scale for region in edge_ad.Inspector(model).inspect(frame).regions] == [1]
+
+
 def test_exposure_hardly_matters_but_a_faint_speck_is_no_hole(finder, random):
     frame = plant(surface(random, (200, 200)), shape("hook", 48), (90, 110))
     assert finder.inspect(frame // 3).defective
@@ -110,6 +135,8 @@ def test_colour_finds_a_defect_that_grey_hides(add, random):
     assert not inspector.inspect(painted((-99, -99))).defective
     with pytest.raises(edge_ad.FrameError, match="shows only in colour"):
         inspector.inspect(np.zeros((50, 50), np.uint8))
+    with pytest.raises(edge_ad.FrameError, match="shows only in colour"):
+        inspector.inspect(np.dstack([surface(random, (50, 50))] * 3))
 
 
 def test_a_mask_leaves_out_what_lies_beside_the_defect(add, random):
@@ -145,7 +172,7 @@ def test_calibration_tells_a_break_from_the_walls_that_it_resembles(add, random)
     settings = {"scales": (1, 1), "angle_step": 90}
     good = [cells(random) for _ in range(30)]
     plain, calibrated = add(image, box, **settings), add(image, box, good=good, **settings)
-    assert "other places in its own image" in plain.notes[0]
+    assert "elsewhere in its own image" in plain.notes[0]
     inspector = edge_ad.Inspector(calibrated)
     assert sum(inspector.inspect(cells(random)).defective for _ in range(20)) <= 1
     assert sum(inspector.inspect(cells(random, "break")).defective for _ in range(20)) >= 18

@@ -15,7 +15,7 @@ from ..result import Region
 from .cpu import CpuEngine
 from .engine import Engine
 from .family import Bank, Template
-from .framing import Framing, check_colour, deviation
+from .framing import Framing, check_colour, light
 from .matches import best_matches
 from .search import Candidates, Search, banks_of
 
@@ -36,7 +36,7 @@ class Detector:
         self._engine = open_engine(backend, banks_of(templates))
         self.backend = self._engine.name
         self._search: Search | None = Search(templates, self._engine, threshold)
-        self._blank_deviation = max(template.blank_deviation for template in templates)
+        self._blank_light = np.max([template.blank_light for template in templates], axis=0)
         self._lock = threading.Lock()
         self._search.run(np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8))  # to warm up
 
@@ -52,7 +52,7 @@ class Detector:
             raise BackendError(f"template search gave a score that is not finite on the {self.backend} backend")
         return Findings(
             candidates=best_matches(found, self._threshold, source_wh[0] / picture.shape[1], source_wh),
-            is_blank=deviation(picture) < self._blank_deviation,
+            is_blank=bool(self._blank_light.any() and np.less(light(picture), self._blank_light).any()),
             bits=bits,
             maps=_source_maps(found, size_of(picture), source_wh) if exhaustive else None,
         )

@@ -53,7 +53,7 @@ class Tier:
     scale: float
     angles: tuple[float, ...]  # of each variant, in degrees counter-clockwise
     probes: Bank  # a few patterns that stand for all the variants in the dense, coarse pass
-    banks: tuple[Bank, ...]  # every variant, at each level from below the probes' down to the finest
+    banks: tuple[Bank, ...]  # every variant, at levels from the probes' or the next down to the finest
     tail: Tail
     usual: tuple[float, ...]  # each variant's best strength in a typical good frame
     spread: float  # of those strengths from frame to frame
@@ -81,9 +81,10 @@ class Template:
     digest: str  # of the example's pixels
     bits: int  # the least that a uint16 frame is taken to use
     alpha: float  # the weight of NCC against the density score
+    has_tinted_scene: bool  # so that a frame with no colour at all must come from a mono source
     tiers: tuple[Tier, ...] = field(repr=False)
     deviations: float = 0.0  # how many spreads above the usual the thresholds lie
-    blank_deviation: float = 0.0  # a frame that varies less than this shows nothing to search
+    blank_light: tuple[float, float] = (0.0, 0.0)  # a frame with a lower mean or deviation shows nothing to search
     calibration: Calibration | None = None
 
     def limits(self, tier: Tier) -> Array:

@@ -14,7 +14,8 @@ from ..preparation import Preparation
 from .family import Template
 
 SAME_SIZE = 0.02
-BLANK_SAMPLES = 64  # along each side
+SAMPLES = 64  # along each side
+WHITE_QUANTILE = 0.99  # Hot pixels and stamps above it saturate, and do not darken the rest.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Framing:
         if self.preparation:
             self.preparation.check_shape((width, height))
         elif frame.dtype == np.uint16:  # One example is poor proof of a camera's depth.
-            bits = max(bits, bits_in_use(frame))
+            bits = max(bits, bits_in_use(np.quantile(_sample(frame), [WHITE_QUANTILE])))
         if self.width and abs(width / self.width - 1) > SAME_SIZE:
             width, height = self.width, max(round(height * self.width / width), 1)
         return resize(to_8_bits(frame, bits), (width, height)), bits
@@ -57,12 +58,24 @@ class Framing:
 
 
 def check_colour(picture: Array, templates: Sequence[Template]) -> None:
-    for template in templates if picture.ndim == 2 else ():
-        if "grey" not in template.channels:
+    for template in templates:
+        is_mono = picture.ndim == 2 or (template.has_tinted_scene and neutral_share(picture) == 1)
+        if is_mono and "grey" not in template.channels:
             raise FrameError(f"the frame is mono, and the template {template.name!r} shows only in colour")
 
 
-def deviation(picture: Array) -> float:
-    """Of the most varied colour, from a sparse sample."""
-    down, across = (max(side // BLANK_SAMPLES, 1) | 1 for side in picture.shape[:2])
-    return float(cv2.meanStdDev(np.ascontiguousarray(picture[::down, ::across]))[1].max())
+def neutral_share(picture: Array) -> float:
+    """Of pixels with three equal channels, which is how decoders hand over a mono frame."""
+    sample = np.atleast_3d(_sample(picture))
+    return float(np.mean((sample[..., 0] == sample[..., -1]) & (sample[..., 0] == sample[..., sample.shape[2] // 2])))
+
+
+def light(picture: Array) -> tuple[float, float]:
+    """The mean of the brightest colour and the deviation of the most varied."""
+    means, deviations = cv2.meanStdDev(_sample(picture))
+    return float(means.max()), float(deviations.max())
+
+
+def _sample(picture: Array) -> Array:
+    down, across = (max(side // SAMPLES, 1) | 1 for side in picture.shape[:2])
+    return np.ascontiguousarray(picture[::down, ::across])

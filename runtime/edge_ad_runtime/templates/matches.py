@@ -1,5 +1,6 @@
 """From candidates to named boxes, and their union with the cascade's regions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from .family import strength
 from .search import Candidates
 
 SAME_PLACE = 0.5  # Two boxes show one defect if they share this much of the smaller.
+SIZE_BONUS = 0.02  # for twice the scale: a short piece of a scratch matches as well as the whole
 MOST_HALO = 4  # The cascade's box of a defect is up to so many times as long as the defect.
 
 
@@ -35,17 +37,18 @@ def best_matches(found: Sequence[Candidates], threshold: float, zoom: float, sou
             similarities = each.similarities[chosen]
             variants = similarities.argmax(axis=1)
             edges = _edges(each, each.places[chosen], variants) * zoom
-            rows.append(np.column_stack([edges, scores[chosen], similarities.max(axis=1), variants]))
+            merits = similarities.max(axis=1) + SIZE_BONUS * math.log2(each.tier.scale)
+            rows.append(np.column_stack([edges, scores[chosen], merits, variants]))
             owners += [each] * len(chosen)
     table = np.concatenate(rows)
-    edges, (scores, similarities, variants) = table[:, :4], table[:, 4:].T
+    edges, (scores, merits, variants) = table[:, :4], table[:, 4:].T
     regions: list[Region] = []
     left = np.ones(len(table), bool)
     # The strongest candidate gives a place its score, and the most similar one there its name and pose.
     while left.any() and len(regions) < (MOST_REGIONS if top > threshold else 1):
         strongest = np.where(left, scores, -1).argmax()
         here = left & (_overlaps(edges, edges[strongest]) > SAME_PLACE)
-        winner = np.where(here, similarities, -np.inf).argmax()
+        winner = np.where(here, merits, -np.inf).argmax()
         left &= _overlaps(edges, edges[winner]) <= SAME_PLACE
         template, tier, box = owners[winner].template, owners[winner].tier, _box(edges[winner], source_wh)
         angle = tier.angles[int(variants[winner])]

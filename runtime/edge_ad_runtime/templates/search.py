@@ -99,7 +99,8 @@ class _Trail:
         most = kept[min(self._first_level - self.bank.level, len(kept) - 1)]
         needed = self._needed if self.scores.shape[1] > 1 else self._needed.min()  # A peak may be any variant's.
         is_kept = np.asarray((self.scores >= needed * self.bank.slack).any(axis=1))
-        is_kept[np.argsort(-self.scores.max(axis=1), kind="stable")[:most]] = True
+        if most := min(most, len(is_kept)):
+            is_kept[np.argpartition(self.scores.max(axis=1), -most)[-most:]] = True
         self.places, self.bank = self.places[is_kept] << (self.bank.level - bank.level), bank
         return np.asarray(self.places)
 

@@ -20,6 +20,7 @@ def parse_templates(given: list[dict[str, Any]], read: Read) -> tuple[Template, 
 def _parse_template(given: dict[str, Any], read: Read, path: str) -> Template:
     if not (isinstance(given["name"], str) and given["name"].isprintable() and given["name"] and given["tiers"]):
         raise ValueError("a template has no name or no variants")
+    least_mean, least_deviation = numbers(given["blank_light"], "blank_light", 0, 255)
     calibration = given["calibration"]
     return Template(
         name=given["name"],
@@ -28,9 +29,10 @@ def _parse_template(given: dict[str, Any], read: Read, path: str) -> Template:
         digest=str(given["digest"]),
         bits=whole(given["bits"], "bits", 8, 16),
         alpha=number(given, "alpha", 0.01, 1),
+        has_tinted_scene=bool(given["has_tinted_scene"]),
         tiers=tuple(_parse_tier(tier, read, f"{path}/tiers/{index}") for index, tier in enumerate(given["tiers"])),
         deviations=number(given, "deviations", -LARGE, LARGE),
-        blank_deviation=number(given, "blank_deviation", 0, 255),
+        blank_light=(least_mean, least_deviation),
         calibration=None
         if calibration is None
         else Calibration(
@@ -43,7 +45,7 @@ def _parse_template(given: dict[str, Any], read: Read, path: str) -> Template:
 def _parse_tier(given: dict[str, Any], read: Read, path: str) -> Tier:
     tail = given["tail"]
     tier = Tier(
-        scale=number(given, "scale", 0, LARGE),
+        scale=number(given, "scale", 1 / LARGE, LARGE),
         angles=numbers(given["angles"], "angles", -360, 360),
         probes=_parse_bank(given["probes"], read, f"{path}/probes"),
         banks=tuple(_parse_bank(bank, read, f"{path}/banks/{index}") for index, bank in enumerate(given["banks"])),
