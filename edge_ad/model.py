@@ -14,6 +14,7 @@ from edge_ad_runtime.model_file import ModelContents, read_model
 from .calibration import check_rate
 from .progress import Progress, show_progress
 from .templates.adding import DEFAULT_ALPHA, Scoring, in_step, with_template
+from .templates.boxing import read_boxed
 from .templates.poses import Poses
 from .training_images import Images
 from .workers import start_workers
@@ -57,14 +58,14 @@ class Model(ModelContents):
         `good` images calibrate the thresholds. This changes the model and returns it; `save` writes it.
         """
         poses = Poses(scales, scale_step, angles, angle_step, tilt)
-        scoring = Scoring(channel, alpha, tau, contrast_floor)
+        scoring = Scoring(channel, alpha, tau, contrast_floor, is_calibrated=good is not None)
         summary = self.summary if false_reject_rate is None else self._summary_with(false_reject_rate, good is not None)
         notes: list[str] = []
+        boxed = read_boxed(image, box, mask, self.framing, notes)
         with start_workers(choose_threads(threads), progress) as workers:
-            self.templates, self.search_width = with_template(
-                replace(self, summary=summary), image, box, name, mask, good, poses, scoring, workers, notes
-            )
-        self.summary, self.notes = summary, (*self.notes, *notes)
+            rated = replace(self, summary=summary)
+            self.templates = with_template(rated, boxed, name, good, poses, scoring, workers, notes)
+        self.search_width, self.summary, self.notes = boxed.framing.width, summary, (*self.notes, *notes)
         for note in notes:
             _log.warning("%s", note)
         return self

@@ -4,11 +4,16 @@ from pathlib import Path
 
 from edge_ad_export.model_writer import prepare_target
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.model_file import read_model
+from edge_ad_runtime.images import read_image
+from edge_ad_runtime.inspector import Inspector
+from edge_ad_runtime.model_file import ModelContents, read_model
+from edge_ad_runtime.pixels import resize
+from edge_ad_runtime.templates.family import Template
 
 from ..folders import has_image_name
 from .info import describe_template, template_record
 
+SLOW_MS = 200
 NOT_SETTINGS = ("command", "action", "model")
 
 
@@ -28,6 +33,15 @@ def _add(options: Namespace) -> None:
     model.save(options.model)
     print(describe_template(model.templates[-1]))
     print(f"Saved {options.model} ({Path(options.model).stat().st_size / 1e6:.1f} MB)")
+    ms = _search_ms(model.templates[-1], options.image)
+    advice = "; narrower --angles or --scales make it faster" if ms > SLOW_MS else ""
+    print(f"Searching the example's image takes about {ms:.0f} ms on this CPU{advice}.")
+
+
+def _search_ms(template: Template, image: str) -> float:
+    with Inspector(ModelContents(templates=(template,)), "cpu") as inspector:
+        frame = resize(read_image(image), template.frame_wh)
+        return inspector.inspect(frame).ms
 
 
 def _list(options: Namespace) -> None:

@@ -1,23 +1,16 @@
 """Cut a defect out of its image, and choose the channels in which to look for it."""
 
 import math
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from edge_ad_runtime.aliases import Array, PathLike, Size
+from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.pixels import size_of
 from edge_ad_runtime.templates.planes import CHANNELS, denoise, to_channel
 
-from ..roi import read_mask
 from .variants import Example
 
-Box = tuple[int, int, int, int]
-
-LEAST_SIDE = 4
-LEAST_AREA = 36
 LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
 LEAST_SHOWN = 0.35  # of the best channel's deviation
 TIGHT = 1.3  # A selection whose mean lies so many of its deviations from its surroundings is over 60% defect ...
@@ -25,44 +18,6 @@ LEAST_STEP = 4  # ... unless that is under so many grey levels.
 MOST_RIM = 1.05
 MARGIN, LEAST_MARGIN = 0.45, 3  # added all round: of the side, and in pixels
 SATURATION_BONUS = 1.5  # Unlike the other colour channels, it shows a mark alike on parts of any hue.
-
-
-def check_box(box: Sequence[int], frame_wh: Size) -> Box:
-    try:
-        x, y, width, height = checked = tuple(int(number) for number in box)
-        if checked != tuple(box):
-            raise ValueError
-    except (OverflowError, TypeError, ValueError):
-        raise InputError(f"expected a box of four whole numbers, x, y, width and height, got {box!r}") from None
-    if min(width, height) < LEAST_SIDE or width * height < LEAST_AREA:
-        raise InputError(
-            f"the box is {width} x {height}; it needs sides of {LEAST_SIDE} pixels and an area of {LEAST_AREA} or more"
-        )
-    if min(x, y) < 0 or x + width > frame_wh[0] or y + height > frame_wh[1]:
-        raise InputError(
-            f"the box {x},{y},{width},{height} reaches outside the {frame_wh[0]} x {frame_wh[1]} image; "
-            "a box is x, y, width, height"
-        )
-    return x, y, width, height
-
-
-def selection(box: Box, mask: PathLike | Array | None, frame_wh: Size) -> Array:
-    """1 for each pixel of the image that belongs to the template. A mask has the box's size or the image's."""
-    x, y, width, height = box
-    inside = np.ones((height, width), bool) if mask is None else read_mask(mask, "the template")
-    if size_of(inside) == frame_wh:
-        inside = inside[y : y + height, x : x + width]
-    elif size_of(inside) != (width, height):
-        raise InputError(
-            "the mask is {} x {}; expected the box's {} x {} or the image's {} x {}".format(
-                *size_of(inside), width, height, *frame_wh
-            )
-        )
-    if inside.sum() < LEAST_AREA:
-        raise InputError(f"the mask selects {inside.sum()} pixels of the box; the least is {LEAST_AREA}")
-    selected = np.zeros(frame_wh[::-1], np.uint8)
-    selected[y : y + height, x : x + width] = inside
-    return selected
 
 
 def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]:

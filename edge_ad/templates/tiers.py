@@ -16,9 +16,7 @@ LEAST_COARSE_AREA = 45  # pixels of a variant
 LEAST_COARSE_SHOWN = 0.55  # of the finest level's deviation
 LEAST_COARSE_LIKENESS = 0.6  # to itself, half a pixel down and across
 PROBE_LIKENESS = 0.85  # One probe stands for all the variants that are this like it.
-LEAST_SHARED = (
-    0.7  # Probes share one mask, and so their windows' sums, if each variant has this much in common with it.
-)
+LEAST_SHARED = 0.7  # Probes share one mask, and its window sums, if each variant has this much in common with it.
 COARSE_SLACK, FINER_SLACK = 0.85, 0.95  # for clutter that shows more at those levels than at the finest
 MANY_VARIANTS = 20
 PAPER_TAIL, LONG_TAIL = 0.1, 0.5
@@ -89,8 +87,8 @@ class _Level:
         used = masks.max(axis=0)
         columns, rows, _, _ = cv2.boundingRect(used | used[::-1, ::-1])
         trimmed = np.s_[:, rows : masks.shape[1] - rows, columns : masks.shape[2] - columns]
-        arrays = (np.ascontiguousarray(array[trimmed]) for array in (pixels * masks, masks))
-        return Bank(self.channel, self.level, next(arrays), next(arrays), float(floor * contrast), max(float(slack), 0))
+        pixels, masks = (np.ascontiguousarray(array[trimmed]) for array in (pixels * masks, masks))
+        return Bank(self.channel, self.level, pixels, masks, float(floor * contrast), max(float(slack), 0))
 
 
 def _usual_rectangle(masks: Array) -> Array:

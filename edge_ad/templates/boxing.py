@@ -1,0 +1,110 @@
+"""Read a boxed example, and see it as the model will see frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from edge_ad_runtime.aliases import Array, PathLike, Size
+from edge_ad_runtime.errors import FrameError, InputError
+from edge_ad_runtime.images import check_frame, read_image
+from edge_ad_runtime.pixels import size_of
+from edge_ad_runtime.templates.framing import Framing
+
+from ..roi import read_mask
+
+Box = tuple[int, int, int, int]
+
+LEAST_SIDE = 4
+LEAST_AREA = 36
+OTHER_SIZE = 0.1  # An example whose width is off by this share is worth a warning.
+
+
+@dataclass(frozen=True, eq=False)
+class Boxed:
+    framing: Framing  # how the model sees frames once it holds this example
+    picture: Array
+    selected: Array  # 1 for each pixel of the picture that belongs to the template
+    box_wh: Size  # as the user gave it
+
+
+def read_boxed(
+    image: PathLike | Array, box: Sequence[int], mask: PathLike | Array | None, framing: Framing, notes: list[str]
+) -> Boxed:
+    name = "the example" if isinstance(image, np.ndarray) else f"the example {image}"
+    try:
+        frame = check_frame(image) if isinstance(image, np.ndarray) else read_image(image)
+    except FrameError as error:
+        raise InputError(f"cannot use {name}: {error}") from error
+    box = _check_box(box, size_of(frame))
+    picture, bits = Framing(framing.bits).picture(frame)
+    boxed = Boxed(Framing(bits), picture, _selection(box, mask, size_of(frame)), box[2:])
+    return _beside_cascade(boxed, frame, framing, notes) if framing.preparation else boxed
+
+
+def _beside_cascade(boxed: Boxed, frame: Array, framing: Framing, notes: list[str]) -> Boxed:
+    """The first example sets the width at which frames are searched, and later ones are scaled to it."""
+    assert framing.preparation
+    fitted_wh, (width, height) = framing.preparation.frame_wh, size_of(frame)
+    try:
+        framing.preparation.check_shape((width, height))
+    except FrameError:
+        framing = replace(framing, width=framing.width or fitted_wh[0])
+        notes.append(f"The example is not a whole frame, and is taken as cut from one {framing.width} pixels wide.")
+        return replace(boxed, framing=framing)
+    framing = replace(framing, width=framing.width or width)
+    if abs(width / fitted_wh[0] - 1) > OTHER_SIZE:
+        notes.append(
+            "The example is {} x {}, and is taken to show the same view as the training frames' {} x {}. If it is a "
+            "cut-out, remove it and give the whole frame.".format(width, height, *fitted_wh)
+        )
+    picture = framing.picture(frame)[0]
+    selected = cv2.resize(boxed.selected, size_of(picture), interpolation=cv2.INTER_NEAREST_EXACT)
+    if picture.shape[1] < (1 - OTHER_SIZE) * width:
+        shrunk = f"the model's first example set the search to {framing.width} pixels wide, so this one is shrunk"
+        if selected.sum() < LEAST_AREA:
+            raise InputError(f"{shrunk} to almost nothing; remove the templates and add the largest image first")
+        notes.append(f"{shrunk.capitalize()}. To keep its detail, remove the templates and add this one first.")
+    counts_at, box = framing.counts_at(size_of(picture)), np.array(cv2.boundingRect(selected))
+    if counts_at and not counts_at(box[:2] + box[2:] // 2):
+        notes.append("The example lies outside the region of interest, so its own image will not be rejected for it.")
+    return Boxed(framing, picture, selected, boxed.box_wh)
+
+
+def _check_box(box: Sequence[int], frame_wh: Size) -> Box:
+    try:
+        x, y, width, height = checked = tuple(int(number) for number in box)
+        if checked != tuple(box):
+            raise ValueError
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(f"expected a box of four whole numbers, x, y, width and height, got {box!r}") from None
+    if min(width, height) < LEAST_SIDE or width * height < LEAST_AREA:
+        raise InputError(
+            f"the box is {width} x {height}; it needs sides of {LEAST_SIDE} pixels and an area of {LEAST_AREA} or more"
+        )
+    if min(x, y) < 0 or x + width > frame_wh[0] or y + height > frame_wh[1]:
+        raise InputError(
+            f"the box {x},{y},{width},{height} reaches outside the {frame_wh[0]} x {frame_wh[1]} image; "
+            "a box is x, y, width, height"
+        )
+    return x, y, width, height
+
+
+def _selection(box: Box, mask: PathLike | Array | None, frame_wh: Size) -> Array:
+    """A mask has the box's size or the image's."""
+    x, y, width, height = box
+    inside = np.ones((height, width), bool) if mask is None else read_mask(mask, "the template")
+    if size_of(inside) == frame_wh:
+        inside = inside[y : y + height, x : x + width]
+    elif size_of(inside) != (width, height):
+        raise InputError(
+            "the mask is {} x {}; expected the box's {} x {} or the image's {} x {}".format(
+                *size_of(inside), width, height, *frame_wh
+            )
+        )
+    if inside.sum() < LEAST_AREA:
+        raise InputError(f"the mask selects {inside.sum()} pixels of the box; the least is {LEAST_AREA}")
+    selected = np.zeros(frame_wh[::-1], np.uint8)
+    selected[y : y + height, x : x + width] = inside
+    return selected
