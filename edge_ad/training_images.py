@@ -146,9 +146,14 @@ def survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparati
     width, height, _ = sorted(found, key=lambda item: (item[0] / item[1], item[0]))[len(found) // 2]
     aspect_range = width / height / TRAINING_ASPECT_SPREAD, width / height * TRAINING_ASPECT_SPREAD
     depths = [bits for _, _, bits in found if bits is not None]
-    # A stray file sets nothing: not one of 16 bits among those of 8, nor a full-range one in a 12-bit set.
-    bits = int(np.quantile(depths, 0.9, method="lower")) if len(depths) >= len(found) / 4 else 16
+    # A stray file of 16 bits among those of 8 sets nothing.
+    bits = usual_depth(depths) if len(depths) >= len(found) / 4 else 16
     return Preparation((width, height), aspect_range, bits, *preset.sizes((width, height)))
+
+
+def usual_depth(depths: Sequence[int]) -> int:
+    """A stray full-range file in a 12-bit set does not count."""
+    return int(np.quantile(depths, 0.9, method="lower"))
 
 
 def _require_enough(count: int, detail: str) -> None:

@@ -10,7 +10,7 @@ from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.pixels import size_of
 from edge_ad_runtime.result import REASONS
 from edge_ad_runtime.templates.detector import Detector
-from edge_ad_runtime.templates.family import LEAST_NCC, Template
+from edge_ad_runtime.templates.family import Template, least_tau
 from edge_ad_runtime.templates.framing import Framing, neutral_share
 
 from ..calibration import DEFAULT_RATE, TEMPLATE_SHARE
@@ -22,6 +22,7 @@ from .learning import Reading, calibrated, example_strengths
 from .poses import Poses
 from .thresholds import score, share_rate, with_fixed_thresholds
 from .tiers import build_tier
+from .variants import Example
 
 DEFAULT_ALPHA = 0.7
 # Shares of the example's contrast. Calibration lowers the thresholds as far as a high floor lowers faint matches.
@@ -49,9 +50,9 @@ class Scoring:
             raise InputError("give either good images or tau: each sets the threshold")
         if not 0.1 <= self.alpha <= 1:
             raise InputError(f"expected an alpha from 0.1 to 1, got {self.alpha}")
-        least_tau = round(1 - self.alpha * (1 - LEAST_NCC), 6)
-        if self.tau is not None and not least_tau <= self.tau <= 0.99:
-            raise InputError(f"expected a tau from {least_tau:g} to 0.99 with this alpha, got {self.tau}")
+        least = round(least_tau(self.alpha), 6)
+        if self.tau is not None and not least <= self.tau <= 0.99:
+            raise InputError(f"expected a tau from {least:g} to 0.99 with this alpha, got {self.tau}")
         if self.contrast_floor is not None and not 0 <= self.contrast_floor <= 1:
             raise InputError(f"expected a contrast floor from 0 to 1, got {self.contrast_floor}")
 
@@ -69,11 +70,11 @@ def with_template(
     """The model's templates, with the new one last."""
     _check_name(name)
     sources = None if good is None else gather(good, notes)
-    cut_examples(boxed.picture, boxed.selected, scoring.channel)  # refuses a flat box, before it is widened
+    examples = cut_examples(boxed.picture, boxed.selected, scoring.channel)  # refuses a flat box, before it is widened
     if (wider := with_surroundings(boxed.picture, boxed.selected)) is not None:
-        boxed = replace(boxed, selected=wider)
+        boxed, examples = replace(boxed, selected=wider), cut_examples(boxed.picture, wider, scoring.channel)
         notes.append("The box or mask held little but the defect, so some of its surroundings were added.")
-    template = _draw_template(boxed, name, poses, scoring, workers)
+    template = _draw_template(boxed, examples, name, poses, scoring, workers)
     own = example_strengths(template, boxed.picture, boxed.selected)
     replaced = [each for each in model.templates if (each.name, each.digest) == (name, template.digest)]
     readings: list[Reading] = []
@@ -86,8 +87,9 @@ def with_template(
     return templates
 
 
-def _draw_template(boxed: Boxed, name: str, poses: Poses, scoring: Scoring, workers: Workers) -> Template:
-    examples = cut_examples(boxed.picture, boxed.selected, scoring.channel)
+def _draw_template(
+    boxed: Boxed, examples: list[Example], name: str, poses: Poses, scoring: Scoring, workers: Workers
+) -> Template:
     jobs = [(example, scale) for example in examples for scale in poses.scales_of(example)]
     tiers = workers.map("Drawing variants", lambda job: build_tier(job[0], poses, job[1], scoring.floor), jobs)
     if not any(tiers):

@@ -24,9 +24,7 @@ def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]
     """One for each channel that is to be searched."""
     if channel not in ("auto", *CHANNELS):
         raise InputError(f"expected auto or one of {', '.join(CHANNELS)} for the channel, got {channel!r}")
-    x, y, width, height = cv2.boundingRect(selected)
-    margin = 8 + max(width, height) // 2
-    around = np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
+    around = _around(selected, 8 + max(cv2.boundingRect(selected)[2:]) // 2)
     mask = np.ascontiguousarray(selected[around])
     planes = {name: to_channel(picture[around], name) for name in (CHANNELS if channel == "auto" else [channel])}
     # Denoising draws in what lies around the box, which must not make a flat one pass.
@@ -45,9 +43,8 @@ def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]
 
 def with_surroundings(picture: Array, selected: Array) -> Array | None:
     """A wider selection, if this one holds little but the defect. Alone, that would match any patch of like grain."""
-    x, y, width, height = cv2.boundingRect(selected)
     margin = max(round(MARGIN * math.sqrt(selected.sum())), LEAST_MARGIN)
-    around = np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
+    around = _around(selected, margin)
     inside = selected[around] > 0
     ring = (cv2.distanceTransform((~inside).view(np.uint8), cv2.DIST_C, 3) <= margin) & ~inside
     depths = cv2.distanceTransform(np.pad(selected[around], 1), cv2.DIST_C, 3)[1:-1, 1:-1]
@@ -64,6 +61,11 @@ def with_surroundings(picture: Array, selected: Array) -> Array | None:
     wider = selected.copy()
     wider[around][ring] = 1
     return wider
+
+
+def _around(selected: Array, margin: int) -> tuple[slice, slice]:
+    x, y, width, height = cv2.boundingRect(selected)
+    return np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
 
 
 def _worth_searching(shown: dict[str, float]) -> list[str]:

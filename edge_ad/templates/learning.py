@@ -16,7 +16,7 @@ from edge_ad_runtime.templates.family import Template, strength
 from edge_ad_runtime.templates.framing import Framing, check_colour, light
 from edge_ad_runtime.templates.search import Candidates, Search, banks_of
 
-from ..training_images import LEAST_IMAGES, Source
+from ..training_images import LEAST_IMAGES, Source, usual_depth
 from ..workers import Workers
 from .thresholds import with_usual_strengths
 
@@ -58,7 +58,7 @@ def calibrated(
     )
     return replace(
         with_usual_strengths(template, [each.strengths for each in readings], example),
-        bits=max(template.bits, int(np.quantile([each.bits for each in readings], 0.9, method="lower"))),
+        bits=max(template.bits, usual_depth([each.bits for each in readings])),
         blank_light=_blank_light(np.min([each.light for each in readings], axis=0)),
     ), readings
 

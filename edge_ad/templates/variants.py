@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.templates.planes import DENOISING_SIGMA
+from edge_ad_runtime.templates.planes import DENOISING_SIGMA, halve
 
 MOST_SIDE, MOST_LENGTH = 72, 192
 VIEW_DISTANCE = 3.0  # in the box's longer sides: how near the eye is that sees a tilted variant
@@ -59,7 +59,7 @@ class Example:
         # A large example is thinned out first, so that the blur stays short.
         blurred, thinning = self.plane, 1
         while sigma >= 4 * thinning:
-            blurred, thinning = cv2.pyrDown(blurred, borderType=cv2.BORDER_REPLICATE), 2 * thinning
+            blurred, thinning = halve(blurred), 2 * thinning
         rest = math.sqrt(sigma**2 - (thinning**2 - 1) / 3) / thinning
         blurred = cv2.GaussianBlur(blurred, (0, 0), rest, borderType=cv2.BORDER_REPLICATE)
         soft_mask = cv2.blur(self.mask, (int(1 / zoom) | 1,) * 2, borderType=cv2.BORDER_CONSTANT)

@@ -21,7 +21,7 @@ FAULT_SCORE = 2.0  # times the threshold: the least that a blank frame, or a mis
 
 class CascadeRunner:
     def __init__(
-        self, cascade: Cascade, exits: tuple[Exits, ...], backend: str, threads: int | None, threshold: float
+        self, cascade: Cascade, exits: tuple[Exits, ...], backend: str, threads: int, threshold: float
     ) -> None:
         self._preparation = cascade.preparation
         self._exits = exits

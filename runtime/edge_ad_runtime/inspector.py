@@ -9,11 +9,9 @@ from .cascade import FAULT_SCORE, CascadeRunner, StepClock
 from .errors import InputError, ModelError
 from .model_file import ModelContents, read_model
 from .pixels import size_of
-from .result import Region, Result
+from .result import FRAME_FAULTS, Region, Result
 from .templates.detector import Detector, Findings
 from .templates.matches import name_regions
-
-FRAME_FAULTS = ("pose", "missing", "blank")  # Their region is the whole frame, and stays the first.
 
 
 class Inspector:
@@ -35,7 +33,7 @@ class Inspector:
         self._cascade: CascadeRunner | None = None
         self._detector: Detector | None = None
         if contents.cascade:
-            self._cascade = CascadeRunner(contents.cascade, contents.exits, backend, threads, self._threshold)
+            self._cascade = CascadeRunner(contents.cascade, contents.exits, backend, self.threads, self._threshold)
         if contents.templates:
             self._detector = Detector(contents.templates, contents.framing, backend, self._threshold)
         self._parts = [part for part in (self._cascade, self._detector) if part]

@@ -11,7 +11,8 @@ from .canvas import Placement
 from .preparation import Preparation
 
 MOST_REGIONS = 100  # A ruined large frame has thousands, and boxing them would hold up the line.
-REASONS = ("anomaly", "colour", "template", "pose", "missing", "blank")
+FRAME_FAULTS = ("pose", "missing", "blank")  # Their region is the whole frame, and stays the first.
+REASONS = ("anomaly", "colour", "template", *FRAME_FAULTS)
 
 
 @dataclass(frozen=True)

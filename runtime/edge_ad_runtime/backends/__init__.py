@@ -13,7 +13,6 @@ class Backend(Protocol):
     """Holds one frame's tensors between stages, so that a device need only hand back one number a stage."""
 
     name: str
-    threads: int
 
     def load(self, tile: Array, mask: Array) -> None:
         """Start a frame: a uint8 BGR tile, height x width x 3, and the float32 weight of each map pixel."""
@@ -27,7 +26,7 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def open_backend(name: str, graphs: Sequence[bytes], preparation: Preparation, threads: int | None) -> Backend:
+def open_backend(name: str, graphs: Sequence[bytes], preparation: Preparation, threads: int) -> Backend:
     """Load and warm up the graphs. A backend asked for by name is never replaced by another."""
     if name not in ("auto", "cpu"):
         raise BackendError(f"the backend {name!r} is not available: this edge-ad has 'cpu', which 'auto' also picks")

@@ -38,12 +38,11 @@ def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
 class CpuBackend:
     name = "cpu"
 
-    def __init__(self, graphs: Sequence[bytes], preparation: Preparation, threads: int | None) -> None:
-        self.threads = choose_threads(threads)
+    def __init__(self, graphs: Sequence[bytes], preparation: Preparation, threads: int) -> None:
         self._tensors: dict[str, Array] = {}
         self._stage = 0
         try:
-            self._sessions = [open_session(graph, self.threads) for graph in graphs]
+            self._sessions = [open_session(graph, threads) for graph in graphs]
             self._inputs = [[tensor.name for tensor in session.get_inputs()] for session in self._sessions]
             self._outputs = [[tensor.name for tensor in session.get_outputs()] for session in self._sessions]
             self._warm_up(preparation)

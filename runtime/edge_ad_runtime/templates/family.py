@@ -89,7 +89,7 @@ class Template:
 
     def limits(self, tier: Tier) -> Array:
         """The strength above which each variant matches. Its tanh is the variant's τ."""
-        least = math.atanh(1 - self.alpha * (1 - LEAST_NCC))
+        least = math.atanh(least_tau(self.alpha))
         return np.asarray(np.maximum(np.add(tier.usual, self.deviations * tier.spread), least))
 
     @property
@@ -100,6 +100,11 @@ class Template:
     def variants(self) -> int:
         """In one channel."""
         return sum(len(tier.angles) for tier in self.tiers if tier.finest.channel == self.channels[0])
+
+
+def least_tau(alpha: float) -> float:
+    """LEAST_NCC, fused with a full density score."""
+    return 1 - alpha * (1 - LEAST_NCC)
 
 
 def strength(similarity: Array | float) -> Array:

@@ -59,8 +59,9 @@ class Framing:
 
 def check_colour(picture: Array, templates: Sequence[Template]) -> None:
     for template in templates:
-        is_mono = picture.ndim == 2 or (template.has_tinted_scene and neutral_share(picture) == 1)
-        if is_mono and "grey" not in template.channels:
+        if "grey" in template.channels:
+            continue
+        if picture.ndim == 2 or (template.has_tinted_scene and neutral_share(picture) == 1):
             raise FrameError(f"the frame is mono, and the template {template.name!r} shows only in colour")
 
 
