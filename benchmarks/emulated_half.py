@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from edge_ad_export.half import backbone_nodes
+from edge_ad_export.precision import backbone_nodes
 
 
 def rounded(serialized, choose=backbone_nodes):

@@ -21,6 +21,8 @@ from .overlay import draw_overlay, ring_peak
 from .progress import Progress, track
 from .report import check_report_path, write_report
 
+MOST_MASK_CLASSES = 32
+
 _log = logging.getLogger("edge_ad")
 
 
@@ -196,5 +198,5 @@ def _read_mask(path: str, source_wh: tuple[int, int]) -> Array:
     if abs(mask.shape[1] / mask.shape[0] * source_wh[1] / source_wh[0] - 1) > 0.02:
         raise FrameError(f"the mask is {mask.shape[1]} x {mask.shape[0]}, a shape unlike its image's")
     mask = cv2.resize(mask, source_wh, interpolation=cv2.INTER_NEAREST_EXACT)
-    # Half of the highest value serves masks of 0 and 1, of 0 and 255, and those blurred by JPEG.
-    return np.asarray(mask > mask.max() / 2)
+    # Low values number the kinds of defect, as VisA's do. Half of a high one serves masks blurred by JPEG.
+    return np.asarray(mask > (0 if mask.max() <= MOST_MASK_CLASSES else mask.max() / 2))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_ad_export.description import DESCRIPTION, description_files, left_out
 from edge_ad_export.engines import install_engines
-from edge_ad_export.half import to_half
+from edge_ad_export.precision import for_hosts
 from edge_ad_export.whole import whole_graph
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.backends import PRECISIONS
@@ -49,7 +49,7 @@ def export(
     if format == "onnx":
         graphs = {graph_entry(stage): graph for stage, graph in enumerate(cascade.graphs)}
         graphs["whole.onnx"] = whole_graph(cascade)
-        files = {name: to_half(graph) if precision == "fp16" else graph for name, graph in graphs.items()}
+        files = {name: for_hosts(graph, precision) for name, graph in graphs.items()}
     else:
         store, engines = install_engines(cascade, precision, partial(track, progress=progress))
         files = {f"stage{number}.engine": engine for number, engine in enumerate(engines, 1)}

@@ -142,7 +142,7 @@ def _check_images(
         roi = to_roi(mask, base.frame_wh)
         base = replace(base, crop=roi.crop)
     if preset.adapts:
-        base = Framer(base, roi, min_defect).unaligned()
+        base = Framer(replace(base, quick_resize=True), roi, min_defect).unaligned()
     base, samples = check_good(sources, base, workers, notes)
     return Framer(base, roi, min_defect), samples
 

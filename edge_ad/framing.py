@@ -13,7 +13,7 @@ from edge_ad_runtime.canvas import Axis, Canvas
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.limits import MAX_TILE_PIXELS, MAX_TILE_SIDE
 from edge_ad_runtime.locator import LEAST_SIDE, Match, edge_map, pose_matrix, seen_in_edge_map
-from edge_ad_runtime.pixels import pull, resize, resize_matrix, size_of
+from edge_ad_runtime.pixels import pull, resize, resize_matrix, size_of, within
 from edge_ad_runtime.preparation import DEFECT_PIXELS, Preparation
 
 from .augmentation import bump_shift
@@ -29,7 +29,7 @@ LEAST_ZOOM = 0.87
 LEAST_MARGIN_ZOOM = 1 / 3  # ... and on the background
 MOST_SQUEEZE = 4.0  # the part's zoom over the background's
 LEAST_MARGIN_SHARE = 0.15  # A narrower background is not worth squeezing.
-TILE_ALLOWANCE = 1.07
+TILE_ALLOWANCE = 1.02  # An aligned tile may pass the usual area by rounding alone: locating already costs time.
 PLAIN_DETAIL = 1.5  # grey levels: what an outline of about eight leaves in a high-pass picture
 LEAST_KNOWN_SHARE = 0.02
 PART_PADDING = 1.5  # reference pixels
@@ -158,11 +158,11 @@ def _detail(reference: Reference, pictures: Sequence[Array]) -> tuple[Array, Arr
 
 def _known(reference: Reference, angle: float, canvas: Canvas) -> Array:
     """255 where enough training frames reach for the model to learn what belongs there."""
-    matches, last_xy = sound(reference.matches), np.subtract(size_of(reference.edges), 0.5)
+    matches = sound(reference.matches)
     count = np.zeros(canvas.grid.shape[:2], np.uint16)
     for match in matches:
         pose = pose_matrix(match._replace(angle=match.angle + angle), reference.pivot_xy)
-        count += cv2.inRange(cv2.transform(canvas.grid, pose[:2]), np.full(2, -0.5), last_xy) > 0
+        count += within(cv2.transform(canvas.grid, pose[:2]), size_of(reference.edges)) > 0
     return np.asarray((count > LEAST_KNOWN_SHARE * len(matches)) * np.uint8(255))
 
 

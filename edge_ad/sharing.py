@@ -49,6 +49,7 @@ def _head_bytes(plan: list[Sharing], tile_wh: Size, preset: Preset) -> int:
     for tap, (groups, pools) in zip(TAPS, plan, strict=True):
         means = len(np.unique(groups if pools is None else pools))
         smoothing = sum(side**2 for side in tile_wh) // (MAP_STRIDE * tap.stride)
-        halves = tap.channels * (means + len(groups) * preset.rank(tap.channels)) + math.prod(tile_wh) // MAP_STRIDE**2
-        total += 2 * halves + 4 * (smoothing + 3 * groups.size)
+        halves = tap.channels * means + math.prod(tile_wh) // MAP_STRIDE**2
+        columns = len(groups) * preset.rank(tap.channels)
+        total += tap.channels * columns + 2 * halves + 4 * (columns + smoothing + 3 * groups.size)
     return total

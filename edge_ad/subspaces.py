@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from edge_ad_export.stages import Subspace
+from edge_ad_export.stages import Subspace, round_directions
 from edge_ad_runtime.aliases import Array
 
 from .workers import Workers
@@ -39,7 +39,7 @@ def fit_subspaces(
     left_out = [-1, *range(fold_count)]
     mean_of_cell = np.arange(features.shape[1]) if pools is None else np.unique(pools, return_inverse=True)[1]
     means = np.empty((len(left_out), mean_of_cell.max() + 1, channels), np.float16)
-    bases = np.empty((len(left_out), len(groups), channels, rank), np.float16)
+    bases = np.empty((len(left_out), len(groups), channels, rank), np.int8)
     views = np.argsort(folds, kind="stable")[np.count_nonzero(folds < 0) :]
     fold_names, counts = np.unique(folds[views], return_counts=True)
     start = np.random.default_rng(0).standard_normal((channels, rank + SPARE_DIRECTIONS), np.float32)
@@ -61,7 +61,7 @@ def fit_subspaces(
             shift = sums[kept].sum(axis=0) / count
             scatter = sum(scatters[part] for part in kept) - (count * shift.T) @ shift
             means[index, rows_of_means] = centre + shift
-            bases[index, group] = leading_directions(scatter, rank, start)
+            bases[index, group] = round_directions(leading_directions(scatter, rank, start))
 
     workers.map(step, fit_group, range(len(groups)))
     return [Subspace(groups, mean, mean_of_cell[groups], basis) for mean, basis in zip(means, bases, strict=True)]

@@ -128,6 +128,6 @@ def _held_out_score(
     for fold, subspace in enumerate(subspaces[1:]):
         held_out = [index for index in [*range(count), *range(TRIAL_VIEWS, len(features))] if folds[index] == fold]
         residuals = features[held_out][:, groups] - subspace.means[subspace.mean_of]
-        energies = (residuals**2).sum(axis=-1) - ((residuals @ subspace.bases.astype(np.float32)) ** 2).sum(axis=-1)
+        energies = (residuals**2).sum(axis=-1) - ((residuals @ (subspace.bases * subspace.scales)) ** 2).sum(axis=-1)
         peaks += (np.sqrt(energies.clip(0)) * masks[held_out][:, groups]).max(axis=(1, 2)).tolist()
     return max(float(np.mean(peaks)), 1e-6)

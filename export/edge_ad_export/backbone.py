@@ -68,35 +68,42 @@ class Convolution(NamedTuple):
 class Backbone:
     layers: dict[str, Convolution]  # "stem", then "<block>.expand", "<block>.depthwise" and "<block>.project"
 
-    def add_stage(self, graph: GraphBuilder, stage: int, source: str) -> tuple[str, str | None]:
-        """Add one stage's layers. Return its tap, and the tensor that the next stage takes, if there is one."""
-        tensor = self._add_stem(graph, source) if stage == 0 else source
+    def add_stem(self, graph: GraphBuilder, tile: str, tile_wh: tuple[int, int]) -> str:
+        """The tile's rows are read as they lie, colours interleaved: one plane, three times as wide."""
+        width, height = tile_wh
+        rows = graph.reshape(graph.to_float(tile), 1, 1, height, 3 * width)
+        # Colour order and deviation fold into the kernel. The mean cannot: the padding must be 0 after it.
+        centred = graph.add("Sub", rows, np.tile(255 * IMAGENET_MEAN_RGB[::-1], (1, 1, 1, width)).astype(np.float32))
+        kernel, bias = self.layers["stem"]
+        kernel = (kernel / (255 * IMAGENET_DEVIATION_RGB[:, None, None]))[:, ::-1].astype(np.float32)
+        kernel = kernel.transpose(0, 2, 3, 1).reshape(STEM_CHANNELS, 1, 3, 9)
+        stem = graph.add("Conv", centred, kernel, bias, kernel_shape=[3, 9], strides=[2, 6], pads=[1, 3, 1, 3])
+        return relu6(graph, stem)
+
+    def add_stage(self, graph: GraphBuilder, stage: int, tensor: str) -> tuple[str, str | None]:
+        """Add one stage's blocks. Return its tap, and the tensor that the next stage takes, if there is one."""
         for index in range(TAPS[stage - 1].block + 1 if stage else 0, TAPS[stage].block + 1):
             block = BLOCKS[index]
-            expanded = _relu6(graph, self._convolve(graph, f"{index}.expand", tensor)) if index else tensor
+            expanded = relu6(graph, self._convolve(graph, f"{index}.expand", tensor)) if index else tensor
             tap = self._convolve(graph, f"{index}.depthwise", expanded, block.stride)
             if index == TAPS[-1].block:
                 return tap, None
-            projected = self._convolve(graph, f"{index}.project", _relu6(graph, tap))
+            if index == TAPS[stage].block:
+                # A sixth of ReLU6. ONNX Runtime would leave its fast layout for a Clip that it cannot fuse.
+                active, gain = graph.add("HardSigmoid", tap, alpha=1 / 6, beta=0.0), 6
+            else:
+                active, gain = relu6(graph, tap), 1
+            projected = self._convolve(graph, f"{index}.project", active, gain=gain)
             tensor = graph.add("Add", projected, tensor) if block.channels_in == block.channels_out else projected
         return tap, tensor
 
-    def _add_stem(self, graph: GraphBuilder, tile: str) -> str:
-        planes = graph.add("Transpose", graph.to_float(tile), perm=[0, 3, 1, 2])
-        # Colour order and deviation fold into the kernel. The mean cannot: the padding must be 0 after it.
-        centred = graph.add("Sub", planes, (255 * IMAGENET_MEAN_RGB[::-1]).reshape(1, 3, 1, 1).astype(np.float32))
-        kernel, bias = self.layers["stem"]
-        kernel = (kernel / (255 * IMAGENET_DEVIATION_RGB[:, None, None]))[:, ::-1].astype(np.float32)
-        stem = graph.add("Conv", centred, kernel, bias, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        return _relu6(graph, stem)
-
-    def _convolve(self, graph: GraphBuilder, name: str, source: str, stride: int = 1) -> str:
+    def _convolve(self, graph: GraphBuilder, name: str, source: str, stride: int = 1, gain: int = 1) -> str:
         kernel, bias = self.layers[name]
         side = kernel.shape[-1]
         groups = len(kernel) if name.endswith("depthwise") else 1
         geometry = {"kernel_shape": [side, side], "strides": [stride, stride], "pads": [side // 2] * 4}
-        return graph.add("Conv", source, kernel, bias, group=groups, **geometry)
+        return graph.add("Conv", source, gain * kernel, bias, group=groups, **geometry)
 
 
-def _relu6(graph: GraphBuilder, source: str) -> str:
+def relu6(graph: GraphBuilder, source: str) -> str:
     return graph.add("Clip", source, np.array(0, np.float32), np.array(6, np.float32))

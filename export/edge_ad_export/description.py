@@ -4,6 +4,7 @@ import json
 
 from edge_ad_runtime.manifest import describe
 from edge_ad_runtime.model_file import Cascade, ModelContents
+from edge_ad_runtime.pixels import MOST_QUICK_RATIO
 from edge_ad_runtime.preparation import WHOLE_FRAME, Preparation
 
 DESCRIPTION = "model.json"
@@ -50,9 +51,15 @@ def _steps(preparation: Preparation) -> list[str]:
     if preparation.crop != WHOLE_FRAME:
         box = "{2} x {3} at {0}, {1}".format(*preparation.crop_box(preparation.frame_wh))
         steps.append("Crop to preparation.crop, which is {} in a frame of {} x {}.".format(box, *preparation.frame_wh))
+    steps.append(f"Halve with INTER_AREA while both sides are even and at least three times {scaled}.")
+    if preparation.quick_resize:
+        steps.append(
+            f"If both sides were at least twice {scaled} before that, and neither is now over {MOST_QUICK_RATIO} times "
+            "it, resize to twice that size with INTER_LINEAR."
+        )
     steps.append(
-        f"Halve with INTER_AREA while both sides are even and at least three times {scaled}. Then resize to that with "
-        "INTER_AREA, or INTER_CUBIC if both sides grow. Any other way moves scores by several percent."
+        f"Resize to {scaled} with INTER_AREA, or INTER_CUBIC if both sides grow. "
+        "Any other way moves scores by several percent."
     )
     if preparation.alignment:
         steps.append(f"Find the part's pose, and warp it onto {tile} by preparation.alignment.")

@@ -3,11 +3,12 @@
 from typing import Any
 
 import onnx
+from google.protobuf.message import DecodeError
 
 from edge_ad_runtime.errors import BackendError
 from edge_ad_runtime.gpu.tensorrt_api import checked, created, logger
 
-from .half import backbone_nodes, to_half
+from .precision import backbone_nodes, for_hosts
 
 
 def build_engine(tensorrt: Any, graph: bytes, precision: str) -> bytes:
@@ -17,7 +18,10 @@ def build_engine(tensorrt: Any, graph: bytes, precision: str) -> bytes:
     is_typed = hasattr(flags, "STRONGLY_TYPED") and not tensorrt.__version__.startswith("9.")
     network = builder.create_network(1 << int(flags.STRONGLY_TYPED if is_typed else flags.EXPLICIT_BATCH))
     parser = tensorrt.OnnxParser(checked(network, "make a network"), logger(tensorrt))
-    source = to_half(graph) if precision == "fp16" and is_typed else graph
+    try:
+        source = for_hosts(graph, precision if is_typed else "fp32")
+    except DecodeError as error:
+        raise BackendError(f"cannot read the model's graph ({error})") from error
     if not parser.parse(source):
         causes = "; ".join(str(parser.get_error(index)) for index in range(parser.num_errors))
         raise BackendError(f"TensorRT cannot read the model's graph ({causes})")

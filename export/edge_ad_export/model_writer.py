@@ -9,15 +9,18 @@ from edge_ad_runtime.errors import ModelError
 from edge_ad_runtime.files import replacing
 from edge_ad_runtime.model_file import ModelContents
 
+MOST_UNPACKED_BYTES = 10_000_000  # Packing graphs saves a sixth of the file, but slows every start.
+
 
 def write_model(model: ModelContents, path: PathLike) -> None:
     entries = model.entries()
+    is_large = sum(map(len, entries.values())) > MOST_UNPACKED_BYTES
     target = prepare_target(path)
     try:
         with replacing(target) as file, zipfile.ZipFile(file, "w") as archive:
             for name, content in entries.items():
-                # A bare ZipInfo has a fixed date, so equal models are equal files. Only the masks pack well.
-                packing = zipfile.ZIP_DEFLATED if name.endswith(".bin") else zipfile.ZIP_STORED
+                # A bare ZipInfo has a fixed date, so equal models are equal files.
+                packing = zipfile.ZIP_DEFLATED if is_large or name.endswith(".bin") else zipfile.ZIP_STORED
                 archive.writestr(zipfile.ZipInfo(name), content, packing)
     except OSError as error:
         raise ModelError(f"cannot write the model {path}: {error.strerror}") from error

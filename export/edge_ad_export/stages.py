@@ -13,6 +13,7 @@ from .backbone import BLOCKS, TAPS, Backbone, Tap
 from .graph_builder import GraphBuilder
 
 SMOOTHING_SIGMA = 4.0  # tile pixels
+MOST_SINGLE_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,24 @@ class Subspace:
     groups: Array  # groups x members: the cells that share each basis; a group at an odd edge repeats its cells
     means: Array  # means x channels
     mean_of: Array  # groups x members: each cell's row of `means`, which neighbours may share
-    bases: Array  # groups x channels x rank: W_high, whose columns are orthonormal or zero
+    bases: Array  # int8, groups x channels x rank: the directions of W_high's columns, or zeros
+
+    @property
+    def scales(self) -> Array:
+        """What brings each column to a length of exactly 1. The head would magnify any other length's error."""
+        lengths = np.sqrt(np.einsum("gcr,gcr->gr", self.bases, self.bases, dtype=np.float32))
+        return np.asarray(1 / np.maximum(lengths, 1))[:, None]
+
+
+def round_directions(columns: Array) -> Array:
+    """Each column's direction in 8 bits."""
+    return np.asarray(np.rint(127 * columns / np.maximum(np.abs(columns).max(axis=-2, keepdims=True), 1e-9)), np.int8)
 
 
 def feature_graph(backbone: Backbone, tile_wh: tuple[int, int], stages: int = len(TAPS)) -> bytes:
     """A tile in; the features of the first `stages` taps out, as cells x channels."""
     graph = GraphBuilder("features")
-    tensor: str | None = _tile_input(graph, tile_wh)
+    tensor: str | None = _stem(graph, backbone, tile_wh)
     for stage, tap in enumerate(TAPS[:stages]):
         assert tensor is not None
         features, tensor = backbone.add_stage(graph, stage, tensor)
@@ -58,7 +70,7 @@ def stage_graphs(
     for stage, (tap, subspace, unit) in enumerate(zip(TAPS, subspaces, units, strict=True)):
         number = stage + 1
         graph = GraphBuilder(f"stage{number}")
-        source = graph.input(f"carried{stage}", carried_shape(stage - 1)) if stage else _tile_input(graph, tile_wh)
+        source = graph.input(f"carried{stage}", carried_shape(stage - 1)) if stage else _stem(graph, backbone, tile_wh)
         features, carried = backbone.add_stage(graph, stage, source)
         distances = _null_space_distances(graph, _cells(graph, features, tap), subspace, tap.grid_hw(tile_wh))
         share = 1 / number if fuse else 1.0
@@ -77,8 +89,8 @@ def stage_graphs(
     return tuple(graphs)
 
 
-def _tile_input(graph: GraphBuilder, tile_wh: tuple[int, int]) -> str:
-    return graph.input("tile", [1, tile_wh[1], tile_wh[0], 3], TensorProto.UINT8)
+def _stem(graph: GraphBuilder, backbone: Backbone, tile_wh: tuple[int, int]) -> str:
+    return backbone.add_stem(graph, graph.input("tile", [1, tile_wh[1], tile_wh[0], 3], TensorProto.UINT8), tile_wh)
 
 
 def _cells(graph: GraphBuilder, features: str, tap: Tap) -> str:
@@ -87,14 +99,19 @@ def _cells(graph: GraphBuilder, features: str, tap: Tap) -> str:
 
 def _null_space_distances(graph: GraphBuilder, cells: str, subspace: Subspace, grid_hw: tuple[int, int]) -> str:
     """|W_low' r| for each cell, as sqrt(|r|^2 - |W_high' r|^2): the same number from the smaller factor."""
-    grouped = graph.add("Gather", cells, subspace.groups.astype(np.int32), axis=0)
-    # FP16 halves the file. Engines widen and gather the constants once, so the subtraction stays in FP32.
+    # ONNX Runtime streams a basis past one row, but copies it first for several. The copy pays only in a large group.
+    members = subspace.groups.shape[1]
+    shape = len(subspace.groups), *((members, 1) if members <= MOST_SINGLE_ROWS else (1, members))
+    grouped = graph.add("Gather", cells, subspace.groups.reshape(shape).astype(np.int32), axis=0)
+    # Narrow constants keep the file small. Engines widen and gather them once, so the arithmetic is FP32.
     means = graph.to_float(subspace.means.astype(np.float16, copy=False))
-    residual = graph.add("Sub", grouped, graph.add("Gather", means, subspace.mean_of.astype(np.int32), axis=0))
-    explained = graph.add("MatMul", residual, graph.to_float(subspace.bases.astype(np.float16, copy=False)))
+    means = graph.add("Gather", means, subspace.mean_of.reshape(shape).astype(np.int32), axis=0)
+    bases = graph.add("Mul", graph.to_float(subspace.bases[:, None]), subspace.scales[:, None])
+    residual = graph.add("Sub", grouped, means)
+    explained = graph.add("MatMul", residual, bases)
     # ONNX Runtime squares and then sums in under half the time of its ReduceSumSquare.
     squares = (graph.add("Mul", part, part) for part in (residual, explained))
-    energies = (graph.add("ReduceSum", square, np.array([2], np.int64), keepdims=0) for square in squares)
+    energies = (graph.add("ReduceSum", square, np.array([3], np.int64), keepdims=0) for square in squares)
     distances = graph.add("Sqrt", graph.add("Relu", graph.add("Sub", *energies)))
     _, place_of_cell = np.unique(subspace.groups, return_index=True)
     return graph.add("Gather", graph.reshape(distances, -1), place_of_cell.reshape(grid_hw).astype(np.int32), axis=0)

@@ -21,8 +21,8 @@ def whole_graph(cascade: Cascade) -> bytes:
     constants = [constant for stage in stages for constant in stage.initializer]
     constants.append(onnx.numpy_helper.from_array(mask.astype(np.float32)[None, None], "mask"))
     nodes = [node for stage in stages for node in stage.node]
-    # Stage 1 casts its tile and turns it into planes, which `frame` already is.
-    next(node for node in nodes if node.op_type == "Sub").input[0] = "frame"
+    cast = next(node for node in nodes if "tile" in node.input)
+    cast.CopyFrom(onnx.helper.make_node("Transpose", ["frame"], cast.output, name=cast.name, perm=[0, 2, 3, 1]))
     graph.include(f"map{last}", nodes, constants)
     scores = graph.add("Mul", f"map{last}", np.array(1 / cascade.exits[-1].threshold, np.float32))
     graph.output("score", graph.add("ReduceMax", scores, axes=[2, 3], keepdims=0), [1, 1])

@@ -1,6 +1,7 @@
 """What a model knows of its part's pose: the reference, the tolerated poses, and the canvas that follows the part."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,9 +36,8 @@ class Alignment:
         return size_of(self.reference)
 
     def find(self, locator: Locator, edges: Array) -> Match:
-        angles = [angle for angle in FULL_TURN if self._has_angle(angle, ANGLE_STEP / 2 - 1)] if self.turns else [0]
-        match = locator.locate(edges, angles)
-        if self.turns and len(angles) < len(FULL_TURN) and match.likeness < self.usual_likeness:
+        match = locator.locate(edges, self._angles)
+        if self.turns and len(self._angles) < len(FULL_TURN) and match.likeness < self.usual_likeness:
             # Only an odd frame pays for the full search, which tells a turned part from a missing or damaged one.
             turned = locator.locate(edges, FULL_TURN)
             if turned.likeness > match.likeness + CLEARLY_BETTER and turned.likeness >= self.usual_likeness:
@@ -52,6 +52,10 @@ class Alignment:
         """The 3 x 3 map from canvas coordinates to the pixels of the frame, at any size."""
         on_frame = pose_matrix(match._replace(angle=match.angle + self.canvas_angle), self.pivot_xy)
         return np.asarray(resize_matrix(self.size_wh, picture_wh) @ on_frame)
+
+    @cached_property
+    def _angles(self) -> list[int]:
+        return [angle for angle in FULL_TURN if self._has_angle(angle, ANGLE_STEP / 2 - 1)] if self.turns else [0]
 
     def _has_angle(self, angle: float, slack: float) -> bool:
         least, most = self.angle_range

@@ -1,14 +1,15 @@
 """The coarse look of a good tile. It shows what the network is nearly blind to: no part, or one of the wrong colour."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from .aliases import Array
-from .pixels import resize, size_of
+from .pixels import CHANNEL_SUM, resize, size_of
 
 BLOCK_SIDE = 16  # tile pixels
 DARK_OFFSET = 16  # grey levels, added before a ratio, so that noise in the shadows is no change of colour
@@ -29,27 +30,28 @@ class Appearance:
     least_presence: float  # -1 where good frames share no layout, as on a texture
     tint_limits: Array  # rows x columns x 3
 
-    def compare(self, tile: Array, inside: Array | None) -> Look:
-        """`inside` is 255 where the tile shows the frame, and None if all of it does."""
+    def compare(self, tile: Array, cover: Array | None) -> Look:
+        """`cover` is 255 for each map pixel that wholly shows the frame, and None if all do."""
         usual = self._blocks
-        found = resize(tile, size_of(usual)).astype(np.float32)
-        cover = np.full(usual.shape[:2], 255) if inside is None else resize(inside, size_of(usual))
-        whole = cover == 255
-        if whole.sum() < 2:
+        found: Array = resize(tile, size_of(usual)).astype(np.float32)
+        whole = np.ones(usual.shape[:2], bool) if cover is None else resize(cover, size_of(usual)) == 255
+        if np.count_nonzero(whole) < 2:
             return Look(1.0, 0.0, np.zeros_like(usual))
-        lit = whole & self._shows_gain
-        gain = float(np.median(found[lit].sum(axis=1) / usual[lit].sum(axis=1))) if lit.any() else 1.0
+        gains = (cv2.transform(found, CHANNEL_SUM) / self._levels)[whole & self._shows_gain]
+        gains.sort()  # np.median alone would take as long as all the rest.
+        gain = float(gains[(len(gains) - 1) // 2] + gains[len(gains) // 2]) / 2 if len(gains) else 1.0
         gain = min(max(gain, self.gain_range[0]), self.gain_range[1])
         tints = np.log((found + DARK_OFFSET) / (np.minimum(gain * usual, 255) + DARK_OFFSET))
         # What is saturated in both may be far brighter than white, and stay white in a dimmer light.
         tints *= whole[..., None] & (np.minimum(found, usual) < SATURATED)
-        found, usual = (blocks - blocks.mean(axis=0) for blocks in (found[whole], usual[whole]))
-        presence = np.vdot(found, usual) / max(np.linalg.norm(found) * np.linalg.norm(usual), 1e-6)
-        return Look(gain, float(presence), cv2.blur(tints, (3, 3)))
+        mask = whole.view(np.uint8)
+        found, usual = (cv2.subtract(each, cast(Any, cv2.mean(each, mask)), mask=mask) for each in (found, usual))
+        spread = math.sqrt(float(np.vdot(found, found)) * float(np.vdot(usual, usual)))
+        return Look(gain, float(np.vdot(found, usual)) / max(spread, 1e-6), cv2.blur(tints, (3, 3)))
 
     def tint_scores(self, look: Look) -> Array:
-        """A score for each block; above 1 it is discoloured."""
-        return np.asarray((np.abs(look.tints) / self.tint_limits).max(axis=2))
+        """A score for each block and channel; above 1 it is discoloured."""
+        return np.asarray(np.abs(look.tints) / self.tint_limits)
 
     def fill(self, tile: Array, inside: Array, gain: float) -> Array:
         """Put the usual picture where the frame does not reach, so that the cells beside it see nothing odd."""
@@ -64,6 +66,10 @@ class Appearance:
     @cached_property
     def _blocks(self) -> Array:
         return resize(self.backdrop, size_of(self.tint_limits)).astype(np.float32)
+
+    @cached_property
+    def _levels(self) -> Array:
+        return np.asarray(np.maximum(self._blocks.sum(axis=2), 1))
 
     @cached_property
     def _shows_gain(self) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from functools import partial
 from time import perf_counter
 
 import cv2
@@ -35,24 +36,26 @@ class CascadeRunner:
     def judge(self, frame: Array, all_stages: bool, clock: "StepClock") -> Result:
         preparation = self._preparation
         scaled = preparation.scale(frame)
+        overview = preparation.overview(scaled)
         clock.lap("prepare")
-        match = preparation.locate(scaled)
+        match = preparation.locate(overview)
         if match:
             clock.lap("locate")
         view = preparation.view(scaled, match)
-        fault = self._frame_fault(scaled, match, view)
+        fault = self._frame_fault(scaled, overview, match, view)
         clock.lap("prepare")
         stages, score_map = self._run_stages(view, all_stages, clock)
         source_wh = size_of(frame)
-        placement = preparation.placement(match, source_wh)
+        place = partial(preparation.placement, match, source_wh)  # A good frame needs it only for a heatmap.
         reason = "anomaly"
-        if float(score_map.max()) <= self._threshold and (tints := self._tint_map(view)) is not None:
-            reason, score_map = "colour", np.maximum(score_map, tints)
         score = float(score_map.max())
+        if score <= self._threshold and (tints := self._tint_map(view)) is not None:
+            reason, score_map = "colour", np.maximum(score_map, tints)
+            score = float(score_map.max())
         has_part = fault in (None, "pose")
         regions = []
         if has_part and score > self._threshold:
-            regions = find_regions(score_map, self._threshold, placement, reason)
+            regions = find_regions(score_map, self._threshold, place(), reason)
         if fault:
             reason, score = fault, max(score, FAULT_SCORE * self._threshold)
             regions.insert(0, Region(preparation.crop_box(source_wh), score, fault))
@@ -71,14 +74,14 @@ class CascadeRunner:
             source_wh=source_wh,
             bits=preparation.bits,
             _preparation=preparation,
-            _placed_map=(placement, score_map) if has_part else None,
+            _placed_map=(place, score_map) if has_part else None,
             _everywhere=score,
         )
 
-    def _frame_fault(self, scaled: Array, match: Match | None, view: View) -> str | None:
+    def _frame_fault(self, scaled: Array, overview: Array, match: Match | None, view: View) -> str | None:
         """What is wrong with the frame as a whole, whatever the cascade makes of it."""
         preparation = self._preparation
-        if not preparation.is_blank(scaled):
+        if not preparation.is_blank(overview):
             return preparation.fault(match, view.look)
         level = sum(cv2.mean(scaled, preparation.roi)) / 3
         return "missing" if preparation.appearance and preparation.appearance.is_bare_background(level) else "blank"
@@ -90,7 +93,8 @@ class CascadeRunner:
         scores = self._preparation.appearance.tint_scores(view.look)
         if scores.max() <= self._threshold:
             return None
-        return np.asarray(cv2.resize(scores, size_of(view.mask), interpolation=cv2.INTER_NEAREST) * (view.mask > 0))
+        scores = cv2.resize(scores.max(axis=2), size_of(view.mask), interpolation=cv2.INTER_NEAREST)
+        return np.asarray(scores * (view.mask > 0))
 
     def _pose(self, match: Match | None, source_wh: Size) -> Pose | None:
         if not (self._preparation.alignment and match):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from .aliases import Array, Size
-from .pixels import mesh, resize, sample_exactly
+from .pixels import CHANNEL_SUM, mesh, resize, sample_exactly
 
 SEARCH_PIXELS = 2000  # Edge maps are halved until they are this small ...
 LEAST_SIDE = 8  # ... or this narrow.
@@ -36,7 +36,7 @@ def edge_map(scaled: Array, size_wh: Size) -> Array:
     small = resize(scaled, size_wh)
     across = cv2.Sobel(small, cv2.CV_32F, 1, 0, borderType=cv2.BORDER_REPLICATE)
     down = cv2.Sobel(small, cv2.CV_32F, 0, 1, borderType=cv2.BORDER_REPLICATE)
-    energy = cv2.transform(across * across + down * down, np.ones((1, 3), np.float32))
+    energy = cv2.transform(across * across + down * down, CHANNEL_SUM)
     # The fourth root keeps one glint or one defect from outweighing the outline.
     return cv2.GaussianBlur(np.sqrt(np.sqrt(energy)), (3, 3), 0)
 
@@ -50,10 +50,10 @@ def seen_in_edge_map(roi: Array | None, size_wh: Size) -> Array:
 
 def pose_matrix(match: Match, pivot_xy: Sequence[float]) -> Array:
     """The 3 x 3 map from the reference's pixels to the frame's."""
-    matrix = np.eye(3)
-    matrix[:2] = cv2.getRotationMatrix2D((pivot_xy[0], pivot_xy[1]), match.angle, 1)
-    matrix[:2, 2] += match.x, match.y
-    return matrix
+    x, y = map(float, map(np.float32, pivot_xy))  # Saved models were calibrated with a pivot of this precision.
+    cos, sin = math.cos(math.radians(match.angle)), math.sin(math.radians(match.angle))
+    shift_x, shift_y = (1 - cos) * x - sin * y + match.x, sin * x + (1 - cos) * y + match.y
+    return np.array(((cos, sin, shift_x), (-sin, cos, shift_y), (0.0, 0.0, 1.0)))
 
 
 def wrap_angle(degrees: float) -> float:
@@ -154,13 +154,14 @@ class _Level:
             matrix = pose_matrix(match, self.pivot_xy)
             found, seen = self.pull(matrix, edges, self.seen)
             inside = (seen * self.seen > 0.99).view(np.uint8)
-            found, expected = ((image - cv2.mean(image, inside)[0]) * inside for image in (found, self.reference))
+            counts = inside.astype(np.float32)
+            found, expected = ((image - cv2.mean(image, inside)[0]) * counts for image in (found, self.reference))
             shared, energy = float(np.vdot(found, expected)), float(np.vdot(expected, expected))
             if shared <= 1e-6:
                 return match._replace(likeness=0.0)
             step = self._solver @ (expected - found * (energy / shared)).ravel()
-            x, y, turn = step.clip(-LONGEST_STEP, LONGEST_STEP).tolist()
-            shift_x, shift_y = (matrix[:2, :2] @ (x, y)).tolist()
+            x, y, turn = (min(max(part, -LONGEST_STEP), LONGEST_STEP) for part in step.tolist())
+            shift_x, shift_y = (across * x + down * y for across, down, _ in matrix[:2].tolist())
             likeness = shared / math.sqrt(energy * float(np.vdot(found, found)))
             angle = match.angle + math.degrees(turn / self._radius)
             match = Match(match.x + shift_x, match.y + shift_y, angle, likeness)

@@ -61,6 +61,7 @@ def parse_preparation(given: dict[str, Any], read: Read) -> Preparation:
         roi=None if given.get("roi") is None else read_array(read, "roi", "u1", scaled_wh[::-1]),
         alignment=None if alignment is None else _parse_alignment(alignment, read, tile_wh),
         appearance=None if appearance is None else _parse_appearance(appearance, read, tile_wh),
+        quick_resize=bool(given.get("quick_resize")),
     )
 
 

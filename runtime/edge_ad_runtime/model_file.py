@@ -18,8 +18,8 @@ from .templates.framing import Framing
 from .templates.storage import parse_templates
 
 FORMAT_NAME = "edge-ad"
-FORMAT_VERSION = 3
-CASCADE_ONLY_VERSION = 2
+FORMAT_VERSION = 4
+FIRST_WITH_TEMPLATES = 3
 MANIFEST_ENTRY = "manifest.json"
 STAGE_COUNT = 4
 
@@ -76,12 +76,18 @@ class ModelContents:
         _check_size("the model", sum(map(len, entries.values())), MAX_MODEL_BYTES)
         return entries
 
+    @property
+    def _least_version(self) -> int:
+        """A reader that would pass over the templates or the way to resize must refuse the file."""
+        if self.cascade and self.cascade.preparation.quick_resize:
+            return FORMAT_VERSION
+        return FIRST_WITH_TEMPLATES - 1 if self.cascade and not self.templates else FIRST_WITH_TEMPLATES
+
     def _described(self, arrays: dict[str, bytes]) -> dict[str, Any]:
         cascade = self.cascade
         return {
             "format": FORMAT_NAME,
-            # A reader that knows no templates would pass their defects, so it must refuse the file.
-            "version": CASCADE_ONLY_VERSION if cascade and not self.templates else FORMAT_VERSION,
+            "version": self._least_version,
             "preparation": describe(cascade and cascade.preparation, "", arrays),
             "stages": describe(cascade.exits if cascade else (), "", arrays),
             "shared_stages": describe(cascade.shared_exits if cascade else (), "", arrays),
@@ -134,7 +140,7 @@ def _read_archive(archive: zipfile.ZipFile) -> ModelContents:
         raise ModelError(
             f"it has format version {version}, newer than the {FORMAT_VERSION} that this edge-ad reads; upgrade edge-ad"
         )
-    templates = parse_templates(manifest["templates"] if version > CASCADE_ONLY_VERSION else [], read)
+    templates = parse_templates(manifest["templates"] if version >= FIRST_WITH_TEMPLATES else [], read)
     cascade, search_width = None, None
     if manifest["preparation"] is not None:
         cascade = Cascade(

@@ -10,6 +10,8 @@ from .aliases import Array, Size
 
 MAP_STRIDE = 4  # Tile pixels per map pixel. The maps are smoothed by as much, so finer ones would add nothing.
 SENSOR_BITS = (8, 10, 12, 14, 16)
+MOST_QUICK_RATIO = 3.1  # Beyond it a linear step would begin to pass over hairlines.
+CHANNEL_SUM = np.ones((1, 3), np.float32)  # for cv2.transform
 ROUNDS_PLACES = cv2.getVersionMajor() < 5
 
 
@@ -36,18 +38,26 @@ def size_of(image: Array) -> Size:
     return image.shape[1], image.shape[0]
 
 
-def resize(frame: Array, size_wh: Size) -> Array:
-    """An area resize. OpenCV halves many times faster than it does other ratios, so halve while that adds no blur."""
+def resize(frame: Array, size_wh: Size, quickly: bool = False) -> Array:
+    """An area resize. OpenCV halves many times faster than it does other ratios, so halve while that adds no blur.
 
-    def can_halve(side: int, target: int) -> bool:
-        return side % 2 == 0 and side >= 3 * target
-
+    `quickly` lets a frame of twice the size or more end on a halving too, after a linear step. A smaller frame has no
+    detail to spare for that step.
+    """
     if size_of(frame) == size_wh:
         return np.ascontiguousarray(frame)
-    while can_halve(frame.shape[1], size_wh[0]) and can_halve(frame.shape[0], size_wh[1]):
+    quickly = quickly and frame.shape[1] >= 2 * size_wh[0] and frame.shape[0] >= 2 * size_wh[1]
+    while can_halve(size_of(frame), size_wh):
         frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    enlarging = frame.shape[1] < size_wh[0] and frame.shape[0] < size_wh[1]  # where the area method makes blocks
+    across, down = frame.shape[1] / size_wh[0], frame.shape[0] / size_wh[1]
+    if quickly and max(across, down) <= MOST_QUICK_RATIO and not across == down == 2:
+        frame = cv2.resize(frame, (2 * size_wh[0], 2 * size_wh[1]), interpolation=cv2.INTER_LINEAR)
+    enlarging = across < 1 and down < 1  # where the area method makes blocks
     return cv2.resize(frame, size_wh, interpolation=cv2.INTER_CUBIC if enlarging else cv2.INTER_AREA)
+
+
+def can_halve(from_wh: Size, to_wh: Size) -> bool:
+    return from_wh[0] % 2 == from_wh[1] % 2 == 0 and from_wh[0] >= 3 * to_wh[0] and from_wh[1] >= 3 * to_wh[1]
 
 
 def resize_matrix(from_wh: Size, to_wh: Size) -> Array:
@@ -84,6 +94,11 @@ def sample_exactly(images: Sequence[Array], places_xy: Array, border: int) -> li
         top, bottom = a + (b - a) * across, c + (d - c) * across
         sampled.append(np.asarray(top + (bottom - top) * down))
     return sampled
+
+
+def within(places_xy: Array, size_wh: Size) -> Array:
+    """255 for each place that lies on a picture of this size, else 0."""
+    return cv2.inRange(places_xy, cast(Any, (-0.5, -0.5)), cast(Any, (size_wh[0] - 0.5, size_wh[1] - 0.5)))
 
 
 def mesh(x: Array, y: Array) -> Array:

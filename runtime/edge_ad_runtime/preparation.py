@@ -14,11 +14,11 @@ from .canvas import Canvas, Placement, plain_canvas
 from .errors import FrameError
 from .images import check_frame
 from .locator import Locator, Match, edge_map, seen_in_edge_map
-from .pixels import MAP_STRIDE, resize, resize_matrix, sample, size_of, to_8_bits, to_bgr
+from .pixels import MAP_STRIDE, can_halve, resize, resize_matrix, sample, size_of, to_8_bits, to_bgr, within
 
 WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 DEFECT_PIXELS = 4  # the side, on the tile, of the smallest defect that the cascade sees
-CONTRAST_BLUR = (15, 15)
+CONTRAST_BLUR = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,7 @@ class Preparation:
     roi: Array | None = None  # 255 for each scaled pixel that lies wholly in the region of interest
     alignment: Alignment | None = None
     appearance: Appearance | None = None
+    quick_resize: bool = False  # A model without it keeps the resize that it was calibrated with.
 
     @property
     def map_hw(self) -> tuple[int, int]:
@@ -57,6 +58,8 @@ class Preparation:
 
     def crop_box(self, source_wh: Size) -> tuple[int, int, int, int]:
         """What is scaled of a frame of this size, as x, y, width, height."""
+        if self.crop == WHOLE_FRAME:
+            return 0, 0, *source_wh
         edges = [share * side for share, side in zip(self.crop, 2 * source_wh, strict=True)]
         left, top = (math.ceil(edge - 1e-6) for edge in edges[:2])  # inwards, so that nothing outside gets in
         right, bottom = (math.floor(edge + 1e-6) for edge in edges[2:])
@@ -70,14 +73,18 @@ class Preparation:
         return self.shrink(to_8_bits(frame[y : y + height, x : x + width], self.bits))
 
     def shrink(self, cropped: Array) -> Array:
-        scaled = to_bgr(resize(cropped, self.scaled_wh))
+        scaled = to_bgr(resize(cropped, self.scaled_wh, self.quick_resize))
         return scaled if self.roi is None else cv2.bitwise_and(scaled, scaled, mask=self.roi)
+
+    def overview(self, scaled: Array) -> Array:
+        """`locate` and `is_blank` take this in place of the scaled frame. Both would begin by making it."""
+        is_shared = self.alignment and can_halve(self.scaled_wh, self.alignment.size_wh)
+        return resize(scaled, self._contrast_wh) if is_shared else scaled
 
     def contrast(self, scaled: Array) -> float:
         """The root mean square of the detail, in grey levels. Uneven light is not detail."""
-        if self._contrast_wh != self.scaled_wh:
-            scaled = resize(scaled, self._contrast_wh)
-        smooth = cv2.blur(scaled, CONTRAST_BLUR)
+        scaled = resize(scaled, self._contrast_wh)
+        smooth = cv2.blur(scaled, (CONTRAST_BLUR, CONTRAST_BLUR))
         if self._contrast_roi is None:
             return float(cv2.norm(scaled, smooth) / scaled.size**0.5)
         inside, spread = self._contrast_roi
@@ -89,6 +96,13 @@ class Preparation:
 
         The cascade cannot be trusted with this. Where parts vary a lot, a plain frame looks normal in every cell.
         """
+        scaled, rim = resize(scaled, self._contrast_wh), CONTRAST_BLUR // 2
+        band = scaled[len(scaled) * 3 // 8 : len(scaled) * 5 // 8]
+        if self.roi is None and len(band) > 2 * rim:
+            # The middle of a usual frame alone has more detail than the whole of a blank one.
+            smooth = cv2.blur(band, (CONTRAST_BLUR, CONTRAST_BLUR))
+            if cv2.norm(band[rim:-rim], smooth[rim:-rim]) > self.blank_contrast * scaled.size**0.5:
+                return False
         return self.contrast(scaled) <= self.blank_contrast
 
     def locate(self, scaled: Array) -> Match | None:
@@ -103,7 +117,7 @@ class Preparation:
         if self.alignment and match:
             places = cv2.transform(self.canvas.grid, self.alignment.canvas_matrix(match, self.scaled_wh)[:2])
             tile = sample(scaled, places, self.alignment.fixed_point)
-            inside = cv2.inRange(places, np.full(2, -0.5), np.subtract(self.scaled_wh, 0.5)) & self.alignment.known
+            inside = within(places, self.scaled_wh) & self.alignment.known
             if seen is not None:
                 inside[sample(seen, places, self.alignment.fixed_point) < 255] = 0
         elif self.mirrored:
@@ -113,12 +127,13 @@ class Preparation:
         else:  # The paper's preset crops the frame, or pads it with black.
             shift = np.hstack([np.eye(2), self._offset_xy()[:, None]])
             tile, inside = cv2.warpAffine(scaled, shift, self.tile_wh, flags=cv2.INTER_NEAREST), None
-        look = self.appearance.compare(tile, inside) if self.appearance else None
-        if inside is None:
+        cover = None if inside is None else resize(inside, self.map_hw[::-1])
+        look = self.appearance.compare(tile, cover) if self.appearance else None
+        if inside is None or cover is None:
             return View(tile, self._weights, None, look)
         if self.appearance and look:
             tile = self.appearance.fill(tile, inside, look.gain)
-        return View(tile, self._weights * (resize(inside, self.map_hw[::-1]) > 0), inside, look)
+        return View(tile, self._weights * (cover > 0), inside, look)
 
     def fault(self, match: Match | None, look: Look | None) -> str | None:
         """Why the part is rejected whatever the cascade makes of it: "missing", "pose" or None."""
@@ -182,7 +197,7 @@ class Preparation:
         seen = seen_in_edge_map(self.roi, alignment.size_wh)
         return Locator(alignment.reference, alignment.pivot_xy, alignment.turns, seen)
 
-    @property
+    @cached_property
     def _contrast_wh(self) -> Size:
         """A frame that is kept large for alignment is halved, which is quicker."""
         width, height = self.scaled_wh
@@ -195,7 +210,7 @@ class Preparation:
         if self.roi is None:
             return None
         share = resize(self.roi, self._contrast_wh)
-        spread = 255 / np.maximum(cv2.blur(share.astype(np.float32), CONTRAST_BLUR), 1)
+        spread = 255 / np.maximum(cv2.blur(share.astype(np.float32), (CONTRAST_BLUR, CONTRAST_BLUR)), 1)
         return (share == 255).view(np.uint8), to_bgr(spread)
 
     def _offset_xy(self) -> Array:

@@ -1,6 +1,6 @@
 """What inspecting one frame returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -50,7 +50,7 @@ class Result:
     template_backend: str | None = None
     template_maps: dict[str, Array] | None = field(default=None, repr=False)  # from an exhaustive search
     _preparation: Preparation | None = field(default=None, repr=False)
-    _placed_map: tuple[Placement, Array] | None = field(default=None, repr=False)
+    _placed_map: tuple[Callable[[], Placement], Array] | None = field(default=None, repr=False)
     _everywhere: float = field(default=0.0, repr=False)  # without that map, a score that belongs to the whole frame
     _candidates: Sequence[Region] = field(default=(), repr=False)
 
@@ -63,7 +63,7 @@ class Result:
         if self._placed_map is None:
             heatmap = np.full(self.source_wh[::-1], self._everywhere, np.float32)
         else:
-            heatmap = self._placed_map[0].heatmap(self._placed_map[1])
+            heatmap = self._placed_map[0]().heatmap(self._placed_map[1])
         for candidate in self._candidates:
             x, y, width, height = candidate.box
             dome = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]) ** 0.25

@@ -7,7 +7,7 @@ import pytest
 import edge_ad
 from edge_ad.subspaces import group_cells
 from edge_ad_export.backbone import TAPS, Backbone, Convolution
-from edge_ad_export.stages import Subspace, stage_graphs
+from edge_ad_export.stages import Subspace, round_directions, stage_graphs
 from edge_ad_export.weights import _layers
 from edge_ad_runtime.backends import choice, cuda
 from edge_ad_runtime.backends.cpu import CpuBackend
@@ -45,7 +45,9 @@ def small_model(noisy_frames):
     for tap in TAPS:
         groups = group_cells(tap.grid_hw(TILE_WH), 2)
         bases = np.array([np.linalg.qr(normal(1, (tap.channels, 8)))[0] for _ in groups])
-        subspaces.append(Subspace(groups, normal(0.01, (groups.max() + 1, tap.channels)), groups, bases))
+        subspaces.append(
+            Subspace(groups, normal(0.01, (groups.max() + 1, tap.channels)), groups, round_directions(bases))
+        )
     graphs = stage_graphs(Backbone(layers), TILE_WH, subspaces, [1.0] * 4, fuse=True)
     preparation = Preparation(TILE_WH, (1.0, 2.0), 8, TILE_WH, TILE_WH, blank_contrast=0.1)
     backend = CpuBackend(graphs, preparation, 1)

@@ -12,7 +12,7 @@ import pytest
 
 import edge_ad
 from edge_ad_export.engine_builder import build_engine
-from edge_ad_export.half import to_half
+from edge_ad_export.precision import for_hosts
 from edge_ad_runtime.backends import tensorrt as backend
 from edge_ad_runtime.gpu.device import Device
 from planted import example
@@ -25,13 +25,16 @@ def export(model, precision="fp32"):
 
 
 @pytest.mark.parametrize("version", ["8.6.1", "10.3.0", "11.4.0.106"])
-@pytest.mark.parametrize(("precision", "halved", "tolerance"), [("fp32", "", 1e-4), ("fp16", "Conv Clip Add", 0.01)])
+@pytest.mark.parametrize(
+    ("precision", "halved", "tolerance"), [("fp32", "", 1e-4), ("fp16", "Conv Clip HardSigmoid Add", 0.01)]
+)
 def test_engines_judge_as_the_cpu_does(
     install_tensorrt, small_model, same_as_cpu, version, precision, halved, tolerance
 ):
     record = install_tensorrt(version)
     export(small_model, precision)
-    assert record["built"] == [{"halved": set(halved.split()), "tf32": False, "streams": 0}] * 4
+    by_stage = [set(halved.split())] * 3 + [set(halved.split()) - {"HardSigmoid"}]
+    assert record["built"] == [{"halved": each, "tf32": False, "streams": 0} for each in by_stage]
     with edge_ad.Inspector(small_model) as inspector:
         assert (inspector.backend, inspector.precision, len(record["built"])) == ("tensorrt", precision, 4)
         same_as_cpu(inspector, tolerance)
@@ -75,7 +78,7 @@ def test_a_stale_or_damaged_engine_is_never_run(install_tensorrt, gpu, small_mod
     elif change == "gpu":
         monkeypatch.setattr(backend, "find_gpu", lambda: gpu._replace(name="Another"))
     elif change == "graph":
-        graphs = (*model.cascade.graphs[:3], to_half(model.cascade.graphs[3]))
+        graphs = (*model.cascade.graphs[:3], for_hosts(model.cascade.graphs[3], "fp16"))
         model = replace(model, cascade=replace(model.cascade, graphs=graphs))
     else:
         {

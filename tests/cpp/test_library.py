@@ -54,7 +54,7 @@ def test_hostile_models_are_refused_with_the_cause(exercise, paths, frames):
     graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value *= 2
     whole = zipped(entries)
     cases = {
-        "upgrade edge-ad": changed("version", to=4),
+        "upgrade edge-ad": changed("version", to=5),
         "preparation is missing": changed("preparation", to=...),
         "templates is missing": changed("templates", to=...),
         "tile_wh is too large": changed("preparation", "tile_wh", to=[8192, 8192]),

@@ -6,7 +6,7 @@ import pytest
 
 import edge_ad
 from edge_ad import InputError, Inspector, learning
-from edge_ad.presets import PRESETS
+from edge_ad.presets import PRESETS, fitting_tile
 from edge_ad.sample_parts import draw_part
 from edge_ad.sharing import plan_sharing
 from edge_ad_export.backbone import TAPS
@@ -58,12 +58,22 @@ def test_a_model_of_any_allowed_size_stays_within_64_megabytes(tile_wh):
         assert sum(len(np.unique(rows)) for rows in mean_of) == mean_of.max() + 1  # no mean spans two groups
         means, bases = (
             np.zeros((mean_of.max() + 1, tap.channels)),
-            np.zeros((len(groups), tap.channels, 48), np.float16),
+            np.zeros((len(groups), tap.channels, 48), np.int8),
         )
         subspaces.append(Subspace(groups, means, mean_of, bases))
     dampings = np.ones((4, tile_wh[1] // 4, tile_wh[0] // 4))
     graphs = stage_graphs(load_backbone(), tile_wh, subspaces, [1] * 4, True, dampings)
     assert sum(map(len, graphs)) + math.prod(tile_wh) / 2 < 64e6  # with the reference and the backdrop
+
+
+def test_a_default_model_of_the_largest_tile_stays_within_10_megabytes(quick_fit, good_frames, tmp_path):
+    largest = max((fitting_tile((width, 1000)) for width in range(100, 10_000, 50)), key=math.prod)
+    frames = [cv2.resize(frame, (400, 572)) for frame in good_frames[:12]]
+    model = quick_fit(frames, align="off")
+    assert math.prod(model.cascade.preparation.tile_wh) == math.prod(largest)
+    model.save(tmp_path / "part.ead")
+    assert (tmp_path / "part.ead").stat().st_size <= 10e6
+    assert edge_ad.load(tmp_path / "part.ead").entries() == model.entries()
 
 
 def test_a_size_that_cannot_be_met_is_refused_or_reported(quick_fit, good_frames):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_ad.subspaces import fit_subspaces, group_cells
+from edge_ad.subspaces import fit_subspaces, group_cells, leading_directions
 from edge_ad.workers import start_workers
 
 
@@ -29,12 +29,17 @@ def test_each_subspace_is_the_pca_of_its_own_views(pools):
         numbers = np.arange(6) if pools is None else pools
         expected = np.array([views[:, numbers == number].mean(axis=(0, 1)) for number in numbers])
         np.testing.assert_allclose(subspace.means[subspace.mean_of], expected[subspace.groups], rtol=1e-3, atol=1e-4)
-        for cells, basis in zip(subspace.groups, subspace.bases.astype(float), strict=True):
-            np.testing.assert_allclose(basis.T @ basis, np.eye(12), atol=2e-3)
+        for cells, basis in zip(subspace.groups, subspace.bases * subspace.scales, strict=True):
+            np.testing.assert_allclose(
+                basis.T @ basis, np.eye(12), atol=0.012
+            )  # These columns are spiky, which rounds worst.
+            np.testing.assert_allclose(np.linalg.norm(basis, axis=0), 1, atol=1e-6)
             centred = (views[:, cells] - expected[cells]).reshape(-1, 96)
             least_residual = np.sum(np.linalg.svd(centred, compute_uv=False)[12:] ** 2)
             residual = np.sum((centred - centred @ basis @ basis.T) ** 2)
-            assert residual == pytest.approx(least_residual, rel=1e-3)
+            assert residual == pytest.approx(least_residual, rel=0.015)
+            exact = leading_directions(centred.T @ centred, 12, random.normal(size=(96, 28)))
+            assert np.sum((centred - centred @ exact @ exact.T) ** 2) == pytest.approx(least_residual, rel=1e-3)
 
 
 def test_what_never_varied_stays_in_the_null_space():

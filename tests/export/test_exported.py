@@ -10,7 +10,7 @@ import pytest
 
 import edge_ad
 from edge_ad_export.engine_builder import build_engine
-from edge_ad_export.half import to_half
+from edge_ad_export.precision import for_hosts
 from edge_ad_runtime.backends import cpu
 from emulated_half import literal_session, rounded
 from planted import example
@@ -18,7 +18,7 @@ from planted import example
 GRAPHS = ["stage1.onnx", "stage2.onnx", "stage3.onnx", "stage4.onnx", "whole.onnx"]
 # Supported by docs/operators.md of onnx-tensorrt's 8.5-GA release. TensorRT-RTX accepts many more.
 TENSORRT_8_5 = {"Add", "Cast", "Clip", "Conv", "Gather", "Identity", "MatMul", "Mul", "ReduceMax", "ReduceSum", "Relu"}
-TENSORRT_8_5 |= {"Reshape", "Sqrt", "Sub", "Transpose"}
+TENSORRT_8_5 |= {"HardSigmoid", "Reshape", "Sqrt", "Sub", "Transpose"}
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,8 @@ def test_every_graph_is_valid_and_tensorrt_builds_it(each_model, precision, tmp_
         assert (graph.ir_version, graph.opset_import[0].version) == (7, 13)
         assert {node.op_type for node in graph.graph.node} <= TENSORRT_8_5
         source = (tmp_path / "plain" / name).read_bytes()
-        assert (to_half(source) if precision == "fp16" else source) == graph.SerializeToString()
+        assert for_hosts(source, precision) == graph.SerializeToString()
+        assert onnx.TensorProto.INT8 not in {constant.data_type for constant in graph.graph.initializer}
         assert len(build_engine(tensorrt, source, precision)) > 100_000
 
 
@@ -60,9 +61,13 @@ def test_tensorrt_says_why_it_cannot_read_a_graph(model):
 
 def test_only_the_backbone_is_fp16(model):
     for serialized in model.cascade.graphs:
-        graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(to_half(serialized))).graph
+        graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(for_hosts(serialized, "fp16"))).graph
         halves = {each.name for each in graph.value_info if each.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
-        assert {node.op_type for node in graph.node if node.output[0] in halves} - {"Add"} == {"Cast", "Clip", "Conv"}
+        assert {node.op_type for node in graph.node if node.output[0] in halves} - {"Add", "HardSigmoid"} == {
+            "Cast",
+            "Clip",
+            "Conv",
+        }
         assert all(node.output[0] in halves for node in graph.node if node.op_type == "Conv")
 
 

@@ -11,7 +11,7 @@ import torch
 
 from edge_ad.subspaces import group_cells
 from edge_ad_export.backbone import TAPS
-from edge_ad_export.stages import Subspace, stage_graphs
+from edge_ad_export.stages import Subspace, round_directions, stage_graphs
 from edge_ad_export.weights import load_backbone
 from edge_ad_runtime.backends.cpu import CpuBackend
 from edge_ad_runtime.preparation import Preparation
@@ -62,7 +62,7 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
             low = scipy.linalg.null_space(high.T)
             distances[cells] = np.linalg.norm((features[0, cells] - means[cells]) @ low, axis=1)
             bases.append(high)
-        subspaces.append(Subspace(groups, means, groups, np.array(bases)))
+        subspaces.append(Subspace(groups, means, groups, round_directions(np.array(bases))))
         own_maps.append(literal_map(distances.reshape(tap.grid_hw(TILE_WH)), tap.stride) / unit)
 
     mask, *dampings = np.random.default_rng(0).integers(0, 5, (5, *own_maps[0].shape)).astype(np.float32) / 4
@@ -73,7 +73,7 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
     for stage in range(4):
         expected = np.mean(own_maps[: stage + 1], axis=0) if fuse else own_maps[stage]
         assert backend.run_stage(stage) == pytest.approx(expected.max(), rel=1e-3)
-        np.testing.assert_allclose(backend.read_map(), expected, rtol=3e-3)
+        np.testing.assert_allclose(backend.read_map(), expected, rtol=6e-3)  # The bases are rounded to 8 bits.
 
 
 def test_graphs_are_valid_portable_and_run_no_layer_twice(model):

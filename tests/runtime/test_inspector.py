@@ -21,8 +21,8 @@ def test_good_parts_pass_and_bad_ones_do_not(inspector, new_frames, bad_frames):
 
 def test_an_early_exit_skips_the_later_graphs(inspector, new_frames, bad_frames, monkeypatch):
     sessions = []
-    run = onnxruntime.InferenceSession.run
-    monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *call: sessions.append(call[0]) or run(*call))
+    kind, run = onnxruntime.InferenceSession, onnxruntime.InferenceSession.run_with_iobinding
+    monkeypatch.setattr(kind, "run_with_iobinding", lambda *call: sessions.append(call[0]) or run(*call))
     seen = set()
     for frame in [*new_frames, *bad_frames.values()]:
         for all_stages in (False, True):

@@ -1,6 +1,7 @@
 import json
 import zipfile
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -30,7 +31,7 @@ def rewrite(model_path, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda manifest: manifest.update(version=4), "newer"),
+        (lambda manifest: manifest.update(version=5), "newer"),
         (lambda manifest: manifest.update(format="other"), "not an edge-ad model"),
         (lambda manifest: manifest.update(summary="x" * 9_000_000), "too large"),
         (lambda manifest: manifest.pop("stages"), "stages is missing"),
@@ -91,6 +92,19 @@ def test_a_saved_model_is_the_fitted_one(model, model_path, bad_frames):
     assert edge_ad.load(model_path).entries() == model.entries()
     fitted, saved = (edge_ad.Inspector(each).inspect(bad_frames["chip"]) for each in (model, model_path))
     assert (saved.score, saved.regions, saved.pose) == (fitted.score, fitted.regions, fitted.pose)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_file_of_format_2_or_3_keeps_its_area_resize_and_stays_readable(model, rewrite, new_frames, version):
+    def age(manifest):
+        del manifest["preparation"]["quick_resize"]
+        manifest["version"] = version
+
+    old, frame = edge_ad.load(rewrite(age)), cv2.resize(new_frames[0], (1000, 1000))
+    expected = cv2.resize(frame, old.cascade.preparation.scaled_wh, interpolation=cv2.INTER_AREA)
+    np.testing.assert_array_equal(old.cascade.preparation.scale(frame), expected)
+    assert not np.array_equal(model.cascade.preparation.scale(frame), expected)
+    assert (old.manifest()["version"], model.manifest()["version"]) == (2, 4)
 
 
 def test_a_file_of_format_1_opens_whole(quick_fit, good_frames, new_frames, bad_frames, tmp_path, run):

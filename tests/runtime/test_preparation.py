@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from edge_ad.presets import PRESETS
-from edge_ad_runtime.pixels import to_8_bits
+from edge_ad_runtime.pixels import resize, to_8_bits
 from edge_ad_runtime.preparation import Preparation
 from edge_ad_runtime.result import find_regions
 
@@ -18,11 +20,36 @@ def test_every_16_bit_value_is_shifted_and_saturated(bits):
     np.testing.assert_array_equal(to_8_bits(values, bits), np.minimum(values >> (bits - 8), 255))
 
 
-@pytest.mark.parametrize("side", [300, 512, 1000, 1023, 1024, 2048])
-def test_scaling_is_an_area_resize(good_frames, side):
+@pytest.mark.parametrize("side", [300, 512, 640, 1000, 1023, 1024, 2048])
+@pytest.mark.parametrize("quickly", [False, True])
+def test_scaling_is_an_area_resize(good_frames, side, quickly):
     frame = cv2.resize(good_frames[0], (side, side))
     expected = cv2.resize(frame, (256, 256), interpolation=cv2.INTER_AREA)
-    assert cv2.absdiff(preparation_for((side, side)).scale(frame), expected).mean() < 0.5
+    scaled = replace(preparation_for((side, side)), quick_resize=quickly).scale(frame)
+    assert cv2.absdiff(scaled, expected).mean() < 0.5
+
+
+def test_the_quick_resize_passes_over_no_hairline():
+    for side in np.random.default_rng(0).integers(128, 700, 40).tolist():
+        for column in range(side // 3, side // 3 + 12):
+            frame = np.zeros((side, side), np.float32)
+            frame[:, column] = 1
+            assert resize(frame, (64, 64), quickly=True)[32].sum() * side / 64 > 0.65
+
+
+def test_the_test_for_a_blank_frame_agrees_with_its_whole_contrast():
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        top, height = random.integers(0, 200), random.integers(5, 256)
+        frame = np.full((256, 256, 3), 100, np.uint8)
+        frame[top : top + height] += random.integers(
+            0, random.integers(2, 60), frame[top : top + height].shape, np.uint8
+        )
+        contrast = preparation_for((256, 256)).contrast(frame)
+        for factor in (0.2, 0.999, 1.001):
+            assert replace(preparation_for((256, 256)), blank_contrast=factor * contrast).is_blank(frame) == (
+                factor > 1
+            )
 
 
 def test_the_tile_keeps_the_frames_shape_at_a_fixed_cost():

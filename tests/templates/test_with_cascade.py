@@ -56,7 +56,7 @@ def test_early_exit_never_skips_the_templates(both_path, new_frames, spot):
 def test_the_cascade_makes_room_in_the_false_reject_rate(both_path, model):
     both = edge_ad.load(both_path)
     assert 1 < both.exits[-1].threshold / model.exits[-1].threshold < 1.05
-    assert both.remove_template("hook").entries() == model.entries() and model.manifest()["version"] == 2
+    assert both.remove_template("hook").entries() == model.entries()
 
 
 def test_the_same_view_at_another_size_matches_in_its_own_pixels(both_path, new_frames, spot):

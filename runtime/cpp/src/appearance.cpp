@@ -24,11 +24,10 @@ Appearance::Appearance(const Field& given, cv::Size tile)
     cv::resize(backdrop, backdrop_, tile);
 }
 
-Look Appearance::compare(const cv::Mat& tile, const cv::Mat& inside) const {
+Look Appearance::compare(const cv::Mat& tile, const cv::Mat& cover) const {
     cv::Mat3f found;
     resized(tile, blocks_.size()).convertTo(found, CV_32F);
-    const cv::Mat1b whole =
-        inside.empty() ? cv::Mat(cv::Mat1b(found.size(), 255)) : resized(inside, found.size()) == 255;
+    const cv::Mat1b whole = cover.empty() ? cv::Mat(cv::Mat1b(found.size(), 255)) : resized(cover, found.size()) == 255;
     Look look{1, 0, cv::Mat3f(found.size(), cv::Vec3f())};
     if (cv::countNonZero(whole) < 2) return look;
     std::vector<int> counted;

@@ -17,8 +17,8 @@ class Appearance {
 public:
     Appearance(const Field& given, cv::Size tile);
 
-    // `inside` is 255 where the tile shows the frame, and empty if all of it does.
-    Look compare(const cv::Mat& tile, const cv::Mat& inside) const;
+    // `cover` is 255 for each map pixel that wholly shows the frame, and empty if all do.
+    Look compare(const cv::Mat& tile, const cv::Mat& cover) const;
     cv::Mat tint_scores(const Look& look) const;
     cv::Mat fill(const cv::Mat& tile, const cv::Mat& inside, double gain) const;
     bool is_bare_background(double level) const;

@@ -6,7 +6,7 @@
 namespace ead {
 namespace {
 
-constexpr int FORMAT_VERSION = 3, FIRST_WITH_TEMPLATES = 3;
+constexpr int FORMAT_VERSION = 4, FIRST_WITH_TEMPLATES = 3;
 
 void read_model(const std::string& path, Model& model) {
     const Archive archive(path);

@@ -8,6 +8,8 @@
 
 namespace ead {
 
+constexpr double MOST_QUICK_RATIO = 3.1;
+
 Frame checked_frame(const void* pixels, int width, int height, size_t stride, edge_ad_format format) {
     constexpr int TYPES[] = {CV_8UC1, CV_16UC1, CV_8UC3, CV_8UC3, CV_8UC4, CV_16UC3};
     if (format < EDGE_AD_MONO8 || format > EDGE_AD_BGR16)
@@ -43,7 +45,7 @@ cv::Mat to_bgr(const cv::Mat& image, bool is_rgb) {
     return bgr;
 }
 
-cv::Mat resized(cv::Mat image, cv::Size size) {
+cv::Mat resized(cv::Mat image, cv::Size size, bool quickly) {
     // A filter would read past a crop's edge into the frame.
     if (image.size() == size) return image.isContinuous() && !image.isSubmatrix() ? image : image.clone();
     const auto to = [&](cv::Size next, int method) {
@@ -51,10 +53,16 @@ cv::Mat resized(cv::Mat image, cv::Size size) {
         cv::resize(image, made, next, 0, 0, method);
         return made;
     };
-    const auto can_halve = [](int side, int target) { return side % 2 == 0 && side >= 3 * target; };
-    while (can_halve(image.cols, size.width) && can_halve(image.rows, size.height))
-        image = to(image.size() / 2, cv::INTER_AREA);
-    return to(size, image.cols < size.width && image.rows < size.height ? cv::INTER_CUBIC : cv::INTER_AREA);
+    quickly = quickly && image.cols >= 2 * size.width && image.rows >= 2 * size.height;
+    while (can_halve(image.size(), size)) image = to(image.size() / 2, cv::INTER_AREA);
+    const double across = double(image.cols) / size.width, down = double(image.rows) / size.height;
+    if (quickly && std::max(across, down) <= MOST_QUICK_RATIO && image.size() != size * 2)
+        image = to(size * 2, cv::INTER_LINEAR);
+    return to(size, across < 1 && down < 1 ? cv::INTER_CUBIC : cv::INTER_AREA);
+}
+
+bool can_halve(cv::Size from, cv::Size to) {
+    return from.width % 2 == 0 && from.height % 2 == 0 && from.width >= 3 * to.width && from.height >= 3 * to.height;
 }
 
 cv::Matx33d resize_matrix(cv::Size from, cv::Size to) {

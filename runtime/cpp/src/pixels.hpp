@@ -30,8 +30,9 @@ Frame checked_frame(const void* pixels, int width, int height, size_t stride, ed
 // These may return their argument itself, so their results are never written to.
 cv::Mat to_8_bits(const cv::Mat& image, int bits);
 cv::Mat to_bgr(const cv::Mat& image, bool is_rgb = false);
-cv::Mat resized(cv::Mat image, cv::Size size);
+cv::Mat resized(cv::Mat image, cv::Size size, bool quickly = false);
 
+bool can_halve(cv::Size from, cv::Size to);
 cv::Matx33d resize_matrix(cv::Size from, cv::Size to);
 cv::Mat mesh(const std::vector<double>& x, const std::vector<double>& y);
 cv::Mat transformed(const cv::Mat& xy, const cv::Matx33d& matrix);

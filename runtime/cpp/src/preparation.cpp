@@ -17,7 +17,8 @@ Preparation::Preparation(const Field& given)
       scaled_(given["scaled_wh"].size(4 * MAX_TILE_SIDE, MOST_SCALED_PER_TILE * tile.area())),
       aspect_range_(given["aspect_range"].range(1e-30, 1e30)),
       blank_contrast_(given["blank_contrast"].positive()),
-      is_mirrored_(given.has("mirrored") && given["mirrored"].flag()) {
+      is_mirrored_(given.has("mirrored") && given["mirrored"].flag()),
+      quick_resize_(given.has("quick_resize") && given["quick_resize"].flag()) {
     expect(tile.width % BLOCK_SIDE == 0 && tile.height % BLOCK_SIDE == 0, "the tile's sides are not multiples of 16");
     expect(!is_mirrored_ || (scaled_.width <= tile.width && scaled_.height <= tile.height),
            "a mirrored frame must fit on the tile");
@@ -66,7 +67,7 @@ cv::Rect Preparation::crop_box(cv::Size source) const {
 cv::Mat Preparation::scale(const Frame& frame) const {
     check_shape(frame.pixels.size());
     const cv::Mat cropped = to_8_bits(frame.pixels(crop_box(frame.pixels.size())), bits);
-    const cv::Mat scaled = to_bgr(resized(cropped, scaled_), frame.is_rgb);
+    const cv::Mat scaled = to_bgr(resized(cropped, scaled_, quick_resize_), frame.is_rgb);
     if (roi.empty()) return scaled;
     cv::Mat masked = cv::Mat::zeros(scaled_, CV_8UC3);
     scaled.copyTo(masked, roi);
@@ -76,8 +77,9 @@ cv::Mat Preparation::scale(const Frame& frame) const {
 View Preparation::view(const cv::Mat& scaled) const {
     View made;
     cv::Mat inside;
+    made.overview = alignment && can_halve(scaled_, alignment->size) ? resized(scaled, contrast_size_) : scaled;
     if (alignment) {
-        made.match = alignment->find(scaled);
+        made.match = alignment->find(made.overview);
         const cv::Mat xy = transformed(grid_, alignment->canvas_matrix(*made.match, scaled_));
         const Places places(xy, alignment->fixed_point);
         made.tile = places.sample(scaled);
@@ -92,14 +94,15 @@ View Preparation::view(const cv::Mat& scaled) const {
     } else {  // The paper's preset crops the frame, or pads it with black.
         cv::warpAffine(scaled, made.tile, cv::Matx23d(1, 0, offset().x, 0, 1, offset().y), tile, cv::INTER_NEAREST);
     }
-    if (appearance) made.look = appearance->compare(made.tile, inside);
+    const cv::Mat cover = inside.empty() ? inside : resized(inside, weights_.size());
+    if (appearance) made.look = appearance->compare(made.tile, cover);
     if (appearance && !inside.empty()) made.tile = appearance->fill(made.tile, inside, made.look->gain);
-    made.mask = inside.empty() ? weights_ : cv::Mat(weights_.mul(as_weights(resized(inside, weights_.size()) > 0)));
+    made.mask = inside.empty() ? weights_ : cv::Mat(weights_.mul(as_weights(cover > 0)));
     return made;
 }
 
 const char* Preparation::fault(const cv::Mat& scaled, const View& view) const {
-    if (contrast(scaled) <= blank_contrast_) {
+    if (is_blank(view.overview)) {
         const double level = cv::sum(cv::mean(scaled, roi))[0] / 3;
         return appearance && appearance->is_bare_background(level) ? "missing" : "blank";
     }
@@ -128,9 +131,21 @@ void Preparation::clear_outside_roi(cv::Mat& source_map) const {
     source_map.setTo(0, inspected <= 127);
 }
 
+bool Preparation::is_blank(const cv::Mat& overview) const {
+    const cv::Mat image = resized(overview, contrast_size_);
+    const int rim = CONTRAST_BLUR.height / 2, top = image.rows * 3 / 8 + rim, bottom = image.rows * 5 / 8 - rim;
+    if (roi.empty() && top < bottom) {
+        // The middle of a usual frame alone has more detail than the whole of a blank one. The filter reads past it.
+        const cv::Mat band = image.rowRange(top, bottom);
+        cv::Mat smooth;
+        cv::blur(band, smooth, CONTRAST_BLUR);
+        if (cv::norm(band, smooth) > blank_contrast_ * std::sqrt(3.0 * double(image.total()))) return false;
+    }
+    return contrast(image) <= blank_contrast_;
+}
+
 // The root mean square of the detail, in grey levels. Uneven light is not detail.
-double Preparation::contrast(const cv::Mat& scaled) const {
-    const cv::Mat image = resized(scaled, contrast_size_);
+double Preparation::contrast(const cv::Mat& image) const {
     cv::Mat smooth;
     cv::blur(image, smooth, CONTRAST_BLUR);
     if (roi.empty()) return cv::norm(image, smooth) / std::sqrt(3.0 * double(image.total()));

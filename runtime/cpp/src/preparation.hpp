@@ -11,6 +11,7 @@ namespace ead {
 // One frame as the network takes it.
 struct View {
     cv::Mat tile, mask;
+    cv::Mat overview;  // the scaled frame, or its half if locating and the test for a blank frame both need that
     std::optional<Match> match;
     std::optional<Look> look;
 };
@@ -37,7 +38,8 @@ public:
     std::optional<Appearance> appearance;
 
 private:
-    double contrast(const cv::Mat& scaled) const;
+    bool is_blank(const cv::Mat& overview) const;
+    double contrast(const cv::Mat& image) const;
     cv::Mat mirrored(const cv::Mat& scaled, int border = cv::BORDER_REFLECT_101) const;
     cv::Point offset() const;
 
@@ -45,7 +47,7 @@ private:
     cv::Vec2d aspect_range_;
     cv::Vec4d crop_{0, 0, 1, 1};
     double blank_contrast_;
-    bool is_mirrored_;
+    bool is_mirrored_, quick_resize_;
     Canvas canvas_;
     cv::Mat grid_, weights_, contrast_inside_, contrast_spread_;
 };

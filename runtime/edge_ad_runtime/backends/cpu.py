@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -32,26 +33,26 @@ class CpuBackend:
     precision = "fp32"
 
     def __init__(self, graphs: Sequence[bytes], preparation: Preparation, threads: int) -> None:
-        self._tensors: dict[str, Array] = {}
+        self._tensors: dict[str, Array] = {
+            "tile": np.zeros((1, *preparation.tile_wh[::-1], 3), np.uint8),
+            "mask": np.ones((1, 1, *preparation.map_hw), np.float32),
+        }
         self._stage = 0
         try:
             self._sessions = [open_session(graph, threads) for graph in graphs]
-            self._inputs = [[tensor.name for tensor in session.get_inputs()] for session in self._sessions]
-            self._outputs = [[tensor.name for tensor in session.get_outputs()] for session in self._sessions]
+            self._bindings = [self._bind(session) for session in self._sessions]
             self._warm_up(preparation)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise ModelError(f"the model is damaged: its graphs do not load and run ({error})") from error
 
     def load(self, tile: Array, mask: Array) -> None:
-        self._tensors = {"tile": tile[None], "mask": mask[None, None]}
+        self._tensors["tile"][0], self._tensors["mask"][0, 0] = tile, mask
 
     def run_stage(self, stage: int) -> float:
         try:
-            feed = {name: self._tensors[name] for name in self._inputs[stage]}
-            outputs = self._sessions[stage].run(self._outputs[stage], feed)
+            self._sessions[stage].run_with_iobinding(self._bindings[stage])
         except Exception as error:
             raise BackendError(f"stage {stage + 1} failed on the cpu backend: {error}") from error
-        self._tensors.update(zip(self._outputs[stage], outputs, strict=True))
         self._stage = stage
         return float(self._tensors[f"peak{stage + 1}"].item())
 
@@ -59,11 +60,21 @@ class CpuBackend:
         return np.asarray(self._tensors[f"map{self._stage + 1}"][0, 0])
 
     def close(self) -> None:
+        self._bindings.clear()
         self._sessions.clear()
 
+    def _bind(self, session: onnxruntime.InferenceSession) -> Any:
+        """Each stage reads and writes the same arrays for every frame."""
+        binding = session.io_binding()
+        for tensor in session.get_inputs():
+            array = self._tensors[tensor.name]
+            binding.bind_input(tensor.name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        for tensor in session.get_outputs():
+            array = self._tensors.setdefault(tensor.name, np.zeros(tensor.shape, np.float32))
+            binding.bind_output(tensor.name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        return binding
+
     def _warm_up(self, preparation: Preparation) -> None:
-        width, height = preparation.tile_wh
-        self.load(np.zeros((height, width, 3), np.uint8), np.ones(preparation.map_hw, np.float32))
         for stage in range(len(self._sessions)):
             self.run_stage(stage)
             if self.read_map().shape != preparation.map_hw:

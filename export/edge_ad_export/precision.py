@@ -1,6 +1,7 @@
-"""A stage graph with its backbone typed as FP16. Inputs, outputs and the head stay FP32.
+"""A graph in the types that TensorRT and other hosts take: no 8-bit constants, and if asked, a backbone of FP16.
 
-The head subtracts two large and nearly equal sums of squares, which magnifies their rounding.
+Inputs, outputs and the head stay FP32. The head subtracts two large and nearly equal sums of squares, which magnifies
+their rounding.
 """
 
 import numpy as np
@@ -12,15 +13,26 @@ def backbone_nodes(graph: onnx.GraphProto) -> set[str]:
     """The names of the nodes that may run in FP16: the convolutions, and the ReLU6 and shortcuts between them."""
     names, outputs = set(), set()
     for node in graph.node:
-        if node.op_type == "Conv" or (node.op_type in ("Clip", "Add") and node.input[0] in outputs):
+        if node.op_type == "Conv" or (node.op_type in ("Clip", "HardSigmoid", "Add") and node.input[0] in outputs):
             names.add(node.name)
             outputs.add(node.output[0])
     return names
 
 
-def to_half(serialized: bytes) -> bytes:
+def for_hosts(serialized: bytes, precision: str) -> bytes:
     model = onnx.load_from_string(serialized)
-    graph, backbone = model.graph, backbone_nodes(model.graph)
+    for constant in model.graph.initializer:
+        if constant.data_type == TensorProto.INT8:  # TensorRT would take it for a quantised network's.
+            constant.CopyFrom(
+                numpy_helper.from_array(numpy_helper.to_array(constant).astype(np.float16), constant.name)
+            )
+    if precision == "fp16":
+        _halve_backbone(model.graph)
+    return bytes(model.SerializeToString())
+
+
+def _halve_backbone(graph: onnx.GraphProto) -> None:
+    backbone = backbone_nodes(graph)
     constants = {constant.name: constant for constant in graph.initializer}
     nodes: list[onnx.NodeProto] = []
     halves: set[str] = set()
@@ -40,4 +52,3 @@ def to_half(serialized: bytes) -> bytes:
         nodes.append(node)
         halves.update(node.output if is_half else ())
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
-    return bytes(model.SerializeToString())
