@@ -13,6 +13,8 @@ IMAGENET_MEAN_RGB = np.array([0.485, 0.456, 0.406])
 IMAGENET_DEVIATION_RGB = np.array([0.229, 0.224, 0.225])
 EXPANSION = 6
 STEM_CHANNELS = 32
+CHANNEL_STEP = 8  # Engines work on this many channels at once.
+DEAD_SWING = 1e-4
 
 
 class Block(NamedTuple):
@@ -68,6 +70,22 @@ class Convolution(NamedTuple):
 class Backbone:
     layers: dict[str, Convolution]  # "stem", then "<block>.expand", "<block>.depthwise" and "<block>.project"
 
+    def pruned(self) -> "Backbone":
+        """The same function, without the stem's channels that no picture can move. The default weights have 8 of 32."""
+        stem, depthwise, project = (self.layers[name] for name in ("stem", "0.depthwise", "0.project"))
+        most_input = np.maximum(IMAGENET_MEAN_RGB, 1 - IMAGENET_MEAN_RGB) / IMAGENET_DEVIATION_RGB
+        most_output = (np.abs(stem.kernel).sum(axis=(2, 3)) @ most_input + stem.bias).clip(0, 6)
+        swing = most_output * np.abs(depthwise.kernel).sum(axis=(1, 2, 3))
+        count = min(int(np.sum(swing < DEAD_SWING)), STEM_CHANNELS - 1) // CHANNEL_STEP * CHANNEL_STEP
+        dead, live = map(np.sort, np.split(np.argsort(swing, kind="stable"), [count]))
+        constant = project.kernel[:, dead, 0, 0] @ depthwise.bias[dead].clip(0, 6)
+        narrower = {
+            "stem": Convolution(stem.kernel[live], stem.bias[live]),
+            "0.depthwise": Convolution(depthwise.kernel[live], depthwise.bias[live]),
+            "0.project": Convolution(project.kernel[:, live], project.bias + constant),
+        }
+        return Backbone(self.layers | narrower)
+
     def add_stem(self, graph: GraphBuilder, tile: str, tile_wh: tuple[int, int]) -> str:
         """The tile's rows are read as they lie, colours interleaved: one plane, three times as wide."""
         width, height = tile_wh
@@ -76,7 +94,7 @@ class Backbone:
         centred = graph.add("Sub", rows, np.tile(255 * IMAGENET_MEAN_RGB[::-1], (1, 1, 1, width)).astype(np.float32))
         kernel, bias = self.layers["stem"]
         kernel = (kernel / (255 * IMAGENET_DEVIATION_RGB[:, None, None]))[:, ::-1].astype(np.float32)
-        kernel = kernel.transpose(0, 2, 3, 1).reshape(STEM_CHANNELS, 1, 3, 9)
+        kernel = kernel.transpose(0, 2, 3, 1).reshape(-1, 1, 3, 9)
         stem = graph.add("Conv", centred, kernel, bias, kernel_shape=[3, 9], strides=[2, 6], pads=[1, 3, 1, 3])
         return relu6(graph, stem)
 

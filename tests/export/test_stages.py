@@ -11,9 +11,9 @@ import torch
 
 from edge_ad.subspaces import group_cells
 from edge_ad_export.backbone import TAPS
-from edge_ad_export.stages import Subspace, round_directions, stage_graphs
+from edge_ad_export.stages import Subspace, feature_graph, round_directions, stage_graphs
 from edge_ad_export.weights import load_backbone
-from edge_ad_runtime.backends.cpu import CpuBackend
+from edge_ad_runtime.backends.cpu import CpuBackend, open_session
 from edge_ad_runtime.preparation import Preparation
 
 TILE_WH = (160, 96)  # not square, and odd grids at the last stage
@@ -67,13 +67,24 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
 
     mask, *dampings = np.random.default_rng(0).integers(0, 5, (5, *own_maps[0].shape)).astype(np.float32) / 4
     own_maps = own_maps * np.array(dampings) * mask
-    graphs = stage_graphs(load_backbone(), TILE_WH, subspaces, UNITS, fuse, np.array(dampings))
+    graphs = stage_graphs(load_backbone().pruned(), TILE_WH, subspaces, UNITS, fuse, np.array(dampings))
     backend = CpuBackend(graphs, Preparation(TILE_WH, (1, 2), 16, TILE_WH, TILE_WH), threads=1)
     backend.load(tiles[0], mask)
     for stage in range(4):
         expected = np.mean(own_maps[: stage + 1], axis=0) if fuse else own_maps[stage]
         assert backend.run_stage(stage) == pytest.approx(expected.max(), rel=1e-3)
         np.testing.assert_allclose(backend.read_map(), expected, rtol=6e-3)  # The bases are rounded to 8 bits.
+
+
+def test_pruning_changes_no_feature_of_any_picture():
+    whole = load_backbone()
+    assert len(whole.pruned().layers["stem"].kernel) == 24
+    tile = np.random.default_rng(0).choice(np.uint8([0, 255]), (1, 96, 160, 3))
+    expected, found = (
+        open_session(feature_graph(each, TILE_WH), 1).run(None, {"tile": tile}) for each in (whole, whole.pruned())
+    )
+    for tap in range(4):
+        np.testing.assert_allclose(found[tap], expected[tap], atol=2e-4)
 
 
 def test_graphs_are_valid_portable_and_run_no_layer_twice(model):
