@@ -31,15 +31,19 @@ def open_contender(path, backend, threads, all_stages=False):
         raise edge_ad.BackendError(f"this ONNX Runtime has no {PROVIDERS[backend]}")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, options, providers=[PROVIDERS[backend]])
+    # Our engines are built beforehand, so a peer's are kept too.
+    kept = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(path.with_suffix(".engines"))}
+    provider = PROVIDERS[backend], kept if backend == "tensorrt" else {}
+    session = onnxruntime.InferenceSession(path, options, providers=[provider])
     if session.get_providers()[0] != PROVIDERS[backend]:
         raise edge_ad.BackendError(f"{PROVIDERS[backend]} did not start")
     return lambda frame: session.run(None, {"input": peer_input(frame)})[0].item()
 
 
-def main(model, backend, threads, image):
+def main(model, backend, threads, image, *flags):
     cv2.setNumThreads(int(threads))
-    judge, frame = open_contender(Path(model), backend, int(threads)), edge_ad.read_image(image)
+    judge = open_contender(Path(model), backend, int(threads), all_stages="--all-stages" in flags)
+    frame = edge_ad.read_image(image)
     print(judge(frame), flush=True)
     for _ in range(FRAMES_FOR_MEMORY):
         judge(frame)

@@ -30,7 +30,7 @@ def draw(points, setting, sets, path):
         axes.annotate(f"{name}, {ms:.0f} ms", (ms, 100 * auroc), offset, textcoords="offset points", color=colour)
     times = [point.ms for point in points]
     axes.set(xscale="log", xlim=(min(times) / 1.5, max(times) * 2), ylim=(lowest, 100.6))
-    axes.set_xlabel(f"Mean ms from a good 1024-pixel frame to its verdict ({setting})")
+    axes.set_xlabel(f"Mean ms from a good frame to its verdict ({setting})")
     axes.set_ylabel(f"Image AUROC, {sets[0] if len(sets) == 1 else f'mean of {len(sets)} sets'}")
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=ScalarFormatter())
     axes.xaxis.set_minor_formatter(NullFormatter())

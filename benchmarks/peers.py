@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 import venv
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,12 +60,14 @@ def peers_python(environment):
     return python
 
 
-def make_models(dataset, folder, python, is_timed):
-    """Ours is fitted every time. A peer's takes minutes, and is kept for the next run."""
+def make_models(dataset, work, python, is_timed):
+    """Return their folder. Ours is fitted every time. A peer's takes minutes, and is kept for the same images."""
     paths = list_images(str(dataset / "train" / "good"), recursive=False)
+    inputs = np.concatenate([peer_input(edge_ad.read_image(path)) for path in paths])
+    folder = work / f"{dataset.name}-{zlib.crc32(inputs, zlib.crc32(PACKAGES[0].encode())):08x}"
     edge_ad.fit(paths, progress=None).save(folder / CONTENDERS[OURS].file)
     tiles, unfinished = folder / "tiles.npy", folder / "unfinished.onnx"
-    np.save(tiles, np.concatenate([peer_input(edge_ad.read_image(path)) for path in paths]))
+    np.save(tiles, inputs)
     for contender in CONTENDERS.values():
         target = folder / contender.file
         if not target.exists() and (contender.is_trained or is_timed):
@@ -72,6 +75,7 @@ def make_models(dataset, folder, python, is_timed):
             subprocess.run(command, check=True, stdout=sys.stderr)
             unfinished.rename(target)
     tiles.unlink()
+    return folder
 
 
 def image_auroc(contender, dataset, folder, threads):
@@ -99,10 +103,11 @@ def open_all(folder, backend, threads):
     return judges
 
 
-def cold_start(model, backend, threads, image):
+def cold_start(contender, folder, backend, threads, image):
     """A new process's seconds to its first verdict, and its peak MB."""
     start = time.perf_counter()
-    command = [sys.executable, HERE / "contenders.py", model, backend, str(threads), image]
+    command = [sys.executable, HERE / "contenders.py", folder / contender.file, backend, str(threads), image]
+    command += ["--all-stages"] * contender.all_stages
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         float(process.stdout.readline())
         return time.perf_counter() - start, float(process.stdout.readline())
@@ -113,12 +118,13 @@ def measure(judges, folder, frames, backend, threads, rounds):
     cv2.setNumThreads(threads)
     times, _ = race(judges, frames, rounds)
     cv2.imwrite(str(image := folder / "frame.png"), frames[0])
-    models = dict.fromkeys(CONTENDERS[name].file for name in judges)
-    starts = [{file: cold_start(folder / file, backend, threads, image) for file in models} for _ in range(STARTS)]
+    starts = [
+        {name: cold_start(CONTENDERS[name], folder, backend, threads, image) for name in judges} for _ in range(STARTS)
+    ]
     columns = []
     for name, runs in times.items():
         file = CONTENDERS[name].file
-        seconds, megabytes = np.median([start[file] for start in starts], axis=0)
+        seconds, megabytes = np.median([start[name] for start in starts], axis=0)
         columns.append(
             {
                 "Mean ms": f"{np.mean(runs):.1f}",
@@ -149,11 +155,11 @@ def main():
     logging.getLogger("edge_ad").setLevel(logging.ERROR)
     os.environ["EDGE_AD_CACHE"] = str(options.work / "cache")  # or exporting would change this machine's engines
     trained = {name: contender for name, contender in CONTENDERS.items() if contender.is_trained}
-    threads, by_set = max(options.threads), {}
+    threads, by_set, folders = max(options.threads), {}, {}
     with open_sets(options.data, options.sets) as sets:
         python = peers_python(options.environment)
         for name, dataset in sets.items():
-            make_models(dataset, folder := options.work / name, python, is_timed=name == options.sets[0])
+            folder = folders[name] = make_models(dataset, options.work, python, is_timed=name == options.sets[0])
             by_set[name] = {who: image_auroc(each, dataset, folder, threads) for who, each in trained.items()}
         frames = good_test_frames(sets[options.sets[0]], FRAME_SIDE)
     mean = {who: np.mean([areas[who] for areas in by_set.values()]) for who in trained}
@@ -162,14 +168,14 @@ def main():
         [*by_set, "Mean"], [{who: percent(areas[who]) for who in trained} for areas in [*by_set.values(), mean]]
     )
 
-    folder = options.work / options.sets[0]
+    folder, size = folders[options.sets[0]], "{1} x {0}".format(*frames[0].shape)
     for backend in reversed(BACKENDS):
         for count in options.threads if backend == "cpu" else [threads]:
             if judges := open_all(folder, backend, count):
                 ms = measure(judges, folder, frames, backend, count, options.rounds)
                 points = [Point(name, ms[name], mean.get(name), name.startswith(OURS)) for name in ms]
                 plot = options.work / f"{backend}-{count}.png"
-                draw(points, f"{backend}, {count} thread{'s' * (count > 1)}", list(by_set), plot)
+                draw(points, f"{size}, {backend}, {count} thread{'s' * (count > 1)}", list(by_set), plot)
                 print(f"\nPlot: {plot}", flush=True)
 
 

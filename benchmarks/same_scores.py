@@ -22,7 +22,7 @@ def maps(folder):
     whole, rows = open_session((folder / "whole.onnx").read_bytes(), 2), []
     for tile in np.load(folder / "tiles.npy"):
         stages.load(tile, np.ones(preparation.map_hw, np.float32))
-        rows.append([(stages.run_stage(stage), stages.read_map())[1] for stage in range(4)])
+        rows.append([(stages.run_stage(stage), stages.read_map().copy())[1] for stage in range(4)])
         rows[-1].append(whole.run(["map"], {"frame": tile.transpose(2, 0, 1)[None].astype(np.float32)})[0][0, 0])
     return np.array(rows)
 

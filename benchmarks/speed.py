@@ -67,7 +67,7 @@ def measure(model, frames, threads, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("dataset", type=Path, help="a data set in the MVTec layout")
+    parser.add_argument("dataset", type=Path, help="a data set of square frames in the MVTec layout")
     parser.add_argument("--model", type=Path, help="its model, to save fitting one")
     parser.add_argument("--rounds", type=int, default=40)
     options = parser.parse_args()

@@ -22,7 +22,7 @@ MOST_ACCEPTED_THIRD = 0.65
 SUSPECT_QUANTILE = 0.75  # A part whose final peak passes this share of good ones deserves every stage ...
 SUSPECTS_LOST = 0.01  # ... and each lower exit may let this share of such parts go.
 MOST_REJECTS_FOR_DEFECTS = 0.10  # Known defects lower the threshold no further than this false-reject rate.
-MARGIN = 1.03  # between a threshold or an exit and the nearest example that must stay on one side of it
+MARGIN = 1.04  # between a threshold or an exit and the nearest example that must stay on one side of it
 
 
 def centre_and_spread(values: Array) -> tuple[Array, Array]:

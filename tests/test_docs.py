@@ -26,7 +26,7 @@ def blocks(page):
 @pytest.fixture
 def bench_top(tmp_path, model_path, good_frames, new_frames, bad_frames, write_image):
     """The files that the docs speak of."""
-    for number, frame in enumerate(good_frames[:6]):
+    for number, frame in enumerate(good_frames[:5]):
         write_image(f"good/{number}.png", frame)
     pitted = cv2.circle(new_frames[1].copy(), (303, 278), 14, (20, 20, 20), -1)
     for name in ("frame.png", "today/a.png", "dataset/good/a.png"):

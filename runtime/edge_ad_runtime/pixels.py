@@ -10,7 +10,7 @@ from .aliases import Array, Size
 
 MAP_STRIDE = 4  # Tile pixels per map pixel. The maps are smoothed by as much, so finer ones would add nothing.
 SENSOR_BITS = (8, 10, 12, 14, 16)
-MOST_QUICK_RATIO = 3.1  # Beyond it a linear step would begin to pass over hairlines.
+MOST_QUICK_RATIO = 2.5  # Beyond it a linear step would weaken some hairlines by over 6%.
 CHANNEL_SUM = np.ones((1, 3), np.float32)  # for cv2.transform
 ROUNDS_PLACES = cv2.getVersionMajor() < 5
 

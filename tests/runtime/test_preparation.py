@@ -34,7 +34,7 @@ def test_the_quick_resize_passes_over_no_hairline():
         for column in range(side // 3, side // 3 + 12):
             frame = np.zeros((side, side), np.float32)
             frame[:, column] = 1
-            assert resize(frame, (64, 64), quickly=True)[32].sum() * side / 64 > 0.65
+            assert resize(frame, (64, 64), quickly=True)[32].sum() * side / 64 > 0.93
 
 
 def test_the_test_for_a_blank_frame_agrees_with_its_whole_contrast():

@@ -8,7 +8,7 @@
 
 namespace ead {
 
-constexpr double MOST_QUICK_RATIO = 3.1;
+constexpr double MOST_QUICK_RATIO = 2.5;
 
 Frame checked_frame(const void* pixels, int width, int height, size_t stride, edge_ad_format format) {
     constexpr int TYPES[] = {CV_8UC1, CV_16UC1, CV_8UC3, CV_8UC3, CV_8UC4, CV_16UC3};
