@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad import learning, rehearsal, staging, trial
+from edge_ad import framing, learning, presets, rehearsal, staging, trial
 from edge_ad.cli import main
 from edge_ad.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.errors import UnavailableError
@@ -87,6 +87,14 @@ def inspector(model_path):
 def quick_fit(monkeypatch):
     """`fit` with fewer views and planted defects, for tests that need a model of their own."""
     return shortened(monkeypatch)
+
+
+@pytest.fixture
+def tiny_fit(quick_fit, monkeypatch):
+    """`quick_fit` at half the resolution, for tests in which that plays no part."""
+    for module in (presets, framing):
+        monkeypatch.setattr(module, "TILE_PIXELS", 128 * 128)
+    return quick_fit
 
 
 @pytest.fixture(scope="session")

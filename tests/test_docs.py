@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
+import edge_ad
 from edge_ad.cli.arguments import parse_arguments
 
 ROOT = Path(__file__).parents[1]
@@ -55,8 +56,8 @@ def follow_command(command, run):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.stem)
-def test_a_pages_examples_run_in_their_order(page, bench_top, run, quick_fit, new_frames):
-    names = {"edge_ad": __import__("edge_ad"), "frame": new_frames[0]}
+def test_a_pages_examples_run_in_their_order(page, bench_top, run, tiny_fit, new_frames):
+    names = {"edge_ad": edge_ad, "frame": new_frames[0]}
     for language, text in blocks(page):
         if language == "python":
             code = compile(text, page.name, "exec")

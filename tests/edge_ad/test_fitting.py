@@ -14,9 +14,9 @@ def test_the_model_reports_on_itself(model):
     assert any("too few for a false-reject rate of 1%" in note for note in model.notes)
 
 
-def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(quick_fit, good_frames):
+def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(tiny_fit, good_frames):
     first, again, other = (
-        quick_fit(good_frames[:8], seed=seed, threads=threads) for seed, threads in [(5, 2), (5, 1), (6, 2)]
+        tiny_fit(good_frames[:8], seed=seed, threads=threads) for seed, threads in [(5, 2), (5, 1), (6, 2)]
     )
     assert first.entries() == again.entries()
     assert first.cascade.graphs != other.cascade.graphs
@@ -46,9 +46,9 @@ def test_a_messy_folder_is_learned_without_its_bad_files(quick_fit, good_frames,
     assert Inspector(model).inspect(bad_frames["stain"]).score > 2
 
 
-def test_the_scale_of_a_12_bit_camera_is_fixed_when_fitting(quick_fit, good_frames, new_frames):
+def test_the_scale_of_a_12_bit_camera_is_fixed_when_fitting(tiny_fit, good_frames, new_frames):
     grey = [frame[..., 1] for frame in good_frames[:8]]
-    deep, plain = quick_fit([frame.astype(np.uint16) << 4 for frame in grey]), quick_fit(grey)
+    deep, plain = tiny_fit([frame.astype(np.uint16) << 4 for frame in grey]), tiny_fit(grey)
     assert (deep.cascade.preparation.bits, plain.cascade.preparation.bits) == (12, 16)
     frame = new_frames[0][..., 1]
     inspector = Inspector(deep)
@@ -56,9 +56,9 @@ def test_the_scale_of_a_12_bit_camera_is_fixed_when_fitting(quick_fit, good_fram
     assert inspector.inspect(frame.astype(np.uint16) << 2).defective  # a quarter of the light, not a 10-bit frame
 
 
-def test_dark_or_stray_training_frames_do_not_set_the_format(quick_fit, good_frames):
+def test_dark_or_stray_training_frames_do_not_set_the_format(tiny_fit, good_frames):
     dark = list(np.random.default_rng(0).integers(0, 5, (5, 384, 384, 3), np.uint8))
-    model = quick_fit([*good_frames[:12], *dark[1:], dark[0].astype(np.uint16)])
+    model = tiny_fit([*good_frames[:12], *dark[1:], dark[0].astype(np.uint16)])
     assert (model.summary["images"], model.cascade.preparation.bits) == (12, 16)
     assert Inspector(model).inspect(dark[0]).reason == "blank"
 

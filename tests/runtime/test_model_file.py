@@ -100,7 +100,7 @@ def test_a_file_of_format_2_or_3_keeps_its_area_resize_and_stays_readable(model,
         del manifest["preparation"]["quick_resize"]
         manifest["version"] = version
 
-    old, frame = edge_ad.load(rewrite(age)), cv2.resize(new_frames[0], (1000, 1000))
+    old, frame = edge_ad.load(rewrite(age)), cv2.resize(new_frames[0], (900, 900))
     expected = cv2.resize(frame, old.cascade.preparation.scaled_wh, interpolation=cv2.INTER_AREA)
     np.testing.assert_array_equal(old.cascade.preparation.scale(frame), expected)
     assert not np.array_equal(model.cascade.preparation.scale(frame), expected)
