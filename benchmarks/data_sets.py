@@ -11,6 +11,7 @@ import edge_ad
 from edge_ad.folders import list_images
 
 VISA_SPLIT = Path("split_csv", "1cls.csv")
+FRAME_SIDE = 1024
 
 
 @contextmanager
@@ -40,10 +41,10 @@ def _link_visa(data, root):
     return root
 
 
-def good_test_frames(folder, side):
-    """Scaled so that the longer side is `side`, as from a camera of that size."""
+def good_test_frames(folder):
+    """Scaled so that the longer side is FRAME_SIDE, as from a camera of that size."""
     frames = map(edge_ad.read_image, list_images(str(folder / "test" / "good"), recursive=False))
     return [
-        cv2.resize(frame, None, fx=(zoom := side / max(frame.shape[:2])), fy=zoom, interpolation=cv2.INTER_CUBIC)
+        cv2.resize(frame, None, fx=(zoom := FRAME_SIDE / max(frame.shape[:2])), fy=zoom, interpolation=cv2.INTER_CUBIC)
         for frame in frames
     ]

@@ -32,7 +32,6 @@ from racing import race
 
 HERE = Path(__file__).parent
 PACKAGES = ["anomalib==2.9.0", "onnx", "onnxscript"]
-FRAME_SIDE = 1024
 STARTS = 5
 
 
@@ -161,7 +160,7 @@ def main():
         for name, dataset in sets.items():
             folder = folders[name] = make_models(dataset, options.work, python, is_timed=name == options.sets[0])
             by_set[name] = {who: image_auroc(each, dataset, folder, threads) for who, each in trained.items()}
-        frames = good_test_frames(sets[options.sets[0]], FRAME_SIDE)
+        frames = good_test_frames(sets[options.sets[0]])
     mean = {who: np.mean([areas[who] for areas in by_set.values()]) for who in trained}
     print("Image AUROC:\n")
     print_columns(

@@ -19,8 +19,6 @@ from edge_ad_export.graph_builder import GraphBuilder
 from edge_ad_export.weights import load_backbone
 from racing import race
 
-FRAME_SIDE = 1024
-
 
 def bare_backbone(threads):
     """The convolutions alone, from normalised planes to the last tap, under ONNX Runtime's default settings."""
@@ -73,7 +71,7 @@ def main():
     options = parser.parse_args()
     logging.getLogger("edge_ad").setLevel(logging.ERROR)
     model = options.model or edge_ad.fit(options.dataset / "train" / "good", progress=None)
-    frames = good_test_frames(options.dataset, FRAME_SIDE)
+    frames = good_test_frames(options.dataset)
     print_columns(["1 thread", "2 threads"], [measure(model, frames, threads, options.rounds) for threads in (1, 2)])
 
 
