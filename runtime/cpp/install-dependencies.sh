@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(cmake g++ make pkg-config libzip-dev nlohmann-json3-dev)
+packages=(cmake g++ make pkg-config libjpeg-dev libtiff-dev libzip-dev nlohmann-json3-dev)
 if [ ! -e /usr/include/opencv4/opencv2/imgcodecs.hpp ]; then  # A Jetson's own would clash with these.
     packages+=(libopencv-imgproc-dev libopencv-imgcodecs-dev)
 fi

@@ -6,14 +6,13 @@ import cv2
 import numpy as np
 
 from .aliases import Array, PathLike
+from .damage import check_size, read_jpeg, read_tiff, unknown_compression
 from .errors import FrameError
 from .limits import MAX_FRAME_PIXELS, MAX_IMAGE_BYTES
 
-_SIZE_LIMIT = f"the limit is {MAX_FRAME_PIXELS // 10**6} megapixels"
-# Before 4.11, as on JetPack 6, OpenCV makes up the missing rows of a cut-off JPEG and reports success.
-_OLD_OPENCV = (cv2.getVersionMajor(), cv2.getVersionMinor()) < (4, 11)
+_READS_PAGES = (cv2.getVersionMajor(), cv2.getVersionMinor()) >= (4, 11)
 _AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
+_JPEG_START, _TIFF_STARTS = b"\xff\xd8", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def read_image(path: PathLike) -> Array:
@@ -34,16 +33,22 @@ def read_image(path: PathLike) -> Array:
 def decode_image(encoded: bytes) -> Array:
     if not encoded:
         raise FrameError("the file is empty")
-    if _OLD_OPENCV and encoded.startswith(_JPEG_START) and _JPEG_END not in encoded.rpartition(_JPEG_SCAN)[2]:
-        raise FrameError("cannot decode the file: the JPEG is cut off")
+    is_tiff = encoded.startswith(_TIFF_STARTS)
+    frame = read_jpeg(encoded) if encoded.startswith(_JPEG_START) else read_tiff(encoded) if is_tiff else None
+    if frame is not None:
+        return frame
     try:
         buffer = np.frombuffer(encoded, np.uint8)
         frame = cv2.imdecode(buffer, _AS_STORED)
-        second_page = () if _OLD_OPENCV else cv2.imdecodemulti(buffer, _AS_STORED, range=(1, 2))[1]
+        second_page = cv2.imdecodemulti(buffer, _AS_STORED, range=(1, 2))[1] if _READS_PAGES else ()
     except cv2.error as error:
-        raise FrameError(f"the image is too large ({_SIZE_LIMIT}) or its header is damaged") from error
+        limit = f"the limit is {MAX_FRAME_PIXELS // 10**6} megapixels"
+        raise FrameError(f"the image is too large ({limit}) or its header is damaged") from error
     if frame is None:
-        raise FrameError("cannot decode the file: it is cut off, damaged, or not a PNG, JPEG, BMP, TIFF or WebP image")
+        raise FrameError(
+            (is_tiff and unknown_compression(encoded))
+            or "cannot decode the file: it is cut off, damaged, or not a PNG, JPEG, BMP, TIFF or WebP image"
+        )
     if second_page and second_page[0].shape[:2] == frame.shape[:2]:  # A smaller one is a thumbnail.
         raise FrameError("the file holds several frames; save each as a file of its own")
     return check_frame(frame)
@@ -60,7 +65,6 @@ def check_frame(frame: object) -> Array:
     height, width = frame.shape[:2]
     if frame.size == 0:
         raise FrameError(f"the frame is empty: {width} x {height}")
-    if height * width > MAX_FRAME_PIXELS:
-        raise FrameError(f"the frame is too large: {width} x {height}, {_SIZE_LIMIT}")
+    check_size(width, height)
     # OpenCV would read big-endian pixels, as some cameras send them, with their bytes swapped.
     return np.asarray(frame, dtype=frame.dtype.newbyteorder("="))

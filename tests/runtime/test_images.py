@@ -72,3 +72,37 @@ def test_a_stack_of_frames_is_an_error_but_a_thumbnail_is_not(tmp_path, frame):
     picture.save(tmp_path / "stack.tif", save_all=True, append_images=[picture.rotate(90)])
     with pytest.raises(FrameError, match="several frames"):
         read_image(tmp_path / "stack.tif")
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"exif": b"Exif\0\0II*\0"}])
+@pytest.mark.parametrize("quirk", [b"", b"stray"])
+@pytest.mark.filterwarnings("ignore:.*EXIF")
+def test_a_jpeg_that_lost_its_tail_is_an_error_and_one_with_quirks_is_not(tmp_path, frame, options, quirk):
+    Image.fromarray(frame[..., ::-1]).save(path := tmp_path / "a.jpg", **options)
+    clean, whole = cv2.imread(str(path)), path.read_bytes().replace(b"\xff\xdb", quirk + b"\xff\xdb", 1)
+    for content in (whole, whole + b"a maker's trailer", whole[:-2] + bytes(20) + whole[-2:]):
+        path.write_bytes(content)
+        np.testing.assert_array_equal(read_image(path), clean)
+    for share in np.random.default_rng(0).uniform(0.2, 0.99, 12):
+        path.write_bytes(whole[: int(share * len(whole))] + whole[-2:])
+        with pytest.raises(FrameError, match="cut off"):
+            read_image(path)
+
+
+@pytest.mark.parametrize("compression", ["tiff_lzw", "tiff_adobe_deflate", "packbits", "zstd"])
+def test_a_compressed_tiff_is_read_whole_or_not_at_all(tmp_path, frame, compression):
+    Image.fromarray(frame[..., ::-1]).save(path := tmp_path / "a.tif", compression=compression)
+    np.testing.assert_array_equal(read_image(path), frame)
+    assert read_image(path).flags.writeable
+    path.write_bytes(path.read_bytes()[:60_000] + bytes(70_000) + path.read_bytes()[130_000:])
+    with pytest.raises(FrameError, match="TIFF"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("number", [34712, 50002])
+def test_a_compression_that_cannot_be_read_is_named(tmp_path, frame, number):
+    Image.fromarray(frame).save(path := tmp_path / "a.tif", compression="tiff_lzw")
+    tag = b"\x03\x01\x03\0\x01\0\0\0"
+    path.write_bytes(path.read_bytes().replace(tag + b"\x05\0", tag + number.to_bytes(2, "little")))
+    with pytest.raises(FrameError, match=f"compression, number {number}; save it with LZW"):
+        read_image(path)

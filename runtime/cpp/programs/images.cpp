@@ -8,6 +8,7 @@
 #include <set>
 
 #include "../src/limits.hpp"
+#include "damage.hpp"
 
 namespace fs = std::filesystem;
 
@@ -64,12 +65,6 @@ void add_images(const fs::path& folder, std::set<fs::path> above, std::vector<st
             add_images(entry, above, images);
 }
 
-// Before 4.11, OpenCV makes up the missing rows and reports success.
-bool is_cut_off_jpeg(const std::string& encoded) {
-    return encoded.rfind("\xff\xd8", 0) == 0 &&
-           encoded.find("\xff\xd9", encoded.rfind("\xff\xda")) == std::string::npos;
-}
-
 }  // namespace
 
 std::vector<std::string> images_of(const std::string& source) {
@@ -92,7 +87,7 @@ cv::Mat read_image(const std::string& path) {
     std::string encoded(bytes, '\0');
     if (!std::ifstream(path, std::ios::binary).read(encoded.data(), std::streamsize(bytes)))
         throw std::runtime_error("cannot read the file");
-    if (is_cut_off_jpeg(encoded)) throw std::runtime_error("cannot decode the file: the JPEG is cut off");
+    check_whole(path, encoded);
     cv::Mat frame;
     std::vector<cv::Mat> second_page;
     try {
