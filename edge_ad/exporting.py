@@ -13,7 +13,7 @@ from edge_ad_export.whole import whole_graph
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.backends import PRECISIONS
 from edge_ad_runtime.backends.choice import check_backend, open_unchecked
-from edge_ad_runtime.errors import InputError, ModelError, UnavailableError
+from edge_ad_runtime.errors import BackendError, InputError, ModelError, UnavailableError
 from edge_ad_runtime.files import prepare_folder, write_file
 from edge_ad_runtime.model_file import Cascade, ModelContents, graph_entry
 
@@ -41,17 +41,17 @@ def export(
         raise ModelError("the model has no cascade, so there is no network to export; templates need no export")
     if folder == "" or (folder is None and format == "onnx"):
         raise InputError("expected a folder to write to: -o DIR")
-    _check_on_cpu(cascade)
     if folder is None:
-        return Exported([], [], install_engines(cascade, precision, partial(track, progress=progress))[0])
+        return Exported([], [], _engines(cascade, precision, progress)[0])
     target, store, described = prepare_folder(Path(folder)), None, description_files(model, cascade)
     _refuse_to_mix(target, "engine" if format == "onnx" else "onnx", described[DESCRIPTION])
     if format == "onnx":
+        _check_on_cpu(cascade)  # A host has no self-check.
         graphs = {graph_entry(stage): graph for stage, graph in enumerate(cascade.graphs)}
         graphs["whole.onnx"] = whole_graph(cascade)
         files = {name: for_hosts(graph, precision) for name, graph in graphs.items()}
     else:
-        store, engines = install_engines(cascade, precision, partial(track, progress=progress))
+        store, engines = _engines(cascade, precision, progress)
         files = {f"stage{number}.engine": engine for number, engine in enumerate(engines, 1)}
     # If this stops midway, no old thresholds are left beside new graphs.
     (target / DESCRIPTION).unlink(missing_ok=True)
@@ -60,8 +60,17 @@ def export(
     return Exported([target / name for name in files | described], left_out(model, cascade), store)
 
 
+def _engines(cascade: Cascade, precision: str, progress: Progress | None) -> tuple[Path, list[bytes]]:
+    """ONNX Runtime is imported only after a failure, so that the GPU is not blamed for a damaged model."""
+    try:
+        return install_engines(cascade, precision, partial(track, progress=progress))
+    except BackendError:
+        _check_on_cpu(cascade)
+        raise
+
+
 def _check_on_cpu(cascade: Cascade) -> None:
-    """A host has no self-check, and a GPU should not be blamed for a damaged model. A Jetson may lack this one."""
+    """A Jetson may lack this backend."""
     with suppress(UnavailableError), closing(open_unchecked("cpu", cascade, threads=1)) as backend:
         check_backend(backend, cascade, threads=1)
 

@@ -15,7 +15,7 @@ from edge_ad.cli.arguments import parse_arguments
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These installs and builds are made by .ci/run, or need another machine.
-SETTING_UP = r"python3 -m venv|source|sudo|cmake|runtime/cpp/|(build/)?edge-ad-inspect|(\.venv/bin/)?(pip|pytest)"
+SETTING_UP = r"python3 -[mc] |source|sudo|cmake|runtime/cpp/|(build/)?edge-ad-inspect|(\.venv/bin/)?(pip|pytest)"
 # These need a GPU or a camera, never end, or have a test of their own. Only their arguments are checked.
 NOT_RUN_HERE = r"tensorrt|--backend cuda|pycuda|rtsp://|part\.ead 0 |--watch|edge-ad (demo|doctor)"
 

@@ -4,7 +4,14 @@ from argparse import Namespace
 from ..doctor.conflicts import Conflict, find_conflicts
 from ..doctor.survey import Survey, survey
 
-TITLES = {"cv2": "OpenCV", "numpy": "NumPy", "onnx": "ONNX", "onnxruntime": "ONNX Runtime", "tensorrt": "TensorRT"}
+TITLES = {
+    "av": "PyAV",
+    "cv2": "OpenCV",
+    "numpy": "NumPy",
+    "onnx": "ONNX",
+    "onnxruntime": "ONNX Runtime",
+    "tensorrt": "TensorRT",
+}
 
 
 def run(options: Namespace) -> int:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from edge_ad_runtime.gpu.installing import install_older_nvrtc, install_tensorrt, swap_onnxruntime
+from edge_ad_runtime.backends.offline_cores import CURE
+from edge_ad_runtime.gpu.installing import install_dla_library, install_older_nvrtc, install_tensorrt, swap_onnxruntime
 
 from .survey import Survey
 from .trials import Trial
@@ -22,6 +23,8 @@ def find_conflicts(found: Survey) -> Iterator[Conflict]:
     yield from _engine_conflicts(found)
     yield from _tensorrt_conflicts(found)
     yield from _opencv_conflicts(found)
+    if found.libraries["av"].status != "works":
+        yield Conflict("PyAV, which reads videos and cameras, does not import", "pip install --force-reinstall av")
     built_for_1 = [name for name, trial in found.libraries.items() if _wants_numpy_1(trial)]
     if built_for_1 and _major(found.libraries["numpy"].detail) >= 2:
         # Named too, pip takes versions of them that suit NumPy 1.
@@ -35,7 +38,13 @@ def find_conflicts(found: Survey) -> Iterator[Conflict]:
 
 def _engine_conflicts(found: Survey) -> Iterator[Conflict]:
     swap, engine = swap_onnxruntime(found.gpu), found.libraries["onnxruntime"]
-    if {"onnxruntime", "onnxruntime-gpu"} <= found.packages.keys():
+    if found.offline_cores and engine.status != "absent":
+        yield Conflict(
+            found.offline_cores,
+            CURE,
+            all(trial.status != "works" for name, trial in found.backends.items() if name != "templates"),
+        )
+    elif {"onnxruntime", "onnxruntime-gpu"} <= found.packages.keys():
         yield Conflict("onnxruntime and onnxruntime-gpu are both installed, and overwrite each other's files", swap)
     elif engine.status != "works" and not _wants_numpy_1(engine):
         is_needed = engine.status == "fails" or found.backends["tensorrt"].status != "works"
@@ -52,6 +61,8 @@ def _tensorrt_conflicts(found: Survey) -> Iterator[Conflict]:
         cause = f"this GPU and driver need TensorRT for CUDA {found.gpu.cuda} alone"
         yield Conflict(cause, remove if found.gpu.is_before_turing else f"{remove} && {install_tensorrt(found.gpu)}")
     needed, tensorrt = found.provider_needs, found.libraries["tensorrt"]
+    if cure := install_dla_library(tensorrt.detail):
+        yield Conflict("TensorRT does not import, for want of JetPack's DLA library", cure)
     if needed and tensorrt.status == "works" and _major(tensorrt.detail) != needed:
         package = f"tensorrt-cu{found.gpu.cuda}" if found.gpu and needed >= 10 else "tensorrt"
         yield Conflict(

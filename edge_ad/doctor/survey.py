@@ -9,6 +9,7 @@ from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
+from edge_ad_runtime.backends.offline_cores import offline_cores
 from edge_ad_runtime.errors import BackendError
 from edge_ad_runtime.gpu.discovery import Gpu, find_gpu, is_jetson
 
@@ -17,7 +18,7 @@ from .trials import BACKENDS, LIBRARIES, Trial, run_trial
 TEGRA_RELEASE = Path("/etc/nv_tegra_release")
 JETPACKS = {32: "4", 34: "5", 35: "5", 36: "6", 38: "7", 39: "7"}  # by the release of Jetson Linux
 OF_INTEREST = re.compile(
-    r"edge-ad|numpy|scipy|ml-dtypes|opencv-.*|onnx|onnxruntime.*|tensorrt.*|cuda-bindings|nvidia-cuda-nvrtc.*|pycuda"
+    r"edge-ad|av|numpy|scipy|ml-dtypes|opencv-.*|onnx|onnxruntime.*|tensorrt.*|cuda-bindings|nvidia-cuda-nvrtc.*|pycuda"
 )
 
 
@@ -32,6 +33,7 @@ class Survey:
     libraries: dict[str, Trial]  # as they import
     backends: dict[str, Trial]
     provider_needs: int | None  # the version of TensorRT that ONNX Runtime's provider for it is linked to
+    offline_cores: str | None = None
 
 
 def survey() -> Survey:
@@ -53,6 +55,7 @@ def survey() -> Survey:
         libraries=libraries,
         backends=backends,
         provider_needs=_provider_needs(libraries["onnxruntime"].place),
+        offline_cores=offline_cores(),
     )
 
 

@@ -12,7 +12,7 @@ from edge_ad_runtime.gpu.discovery import Gpu, find_gpu
 
 MOST_SECONDS = 120
 MARK = "edge-ad trial: "
-LIBRARIES = ("numpy", "cv2", "onnx", "onnxruntime", "tensorrt")
+LIBRARIES = ("numpy", "cv2", "av", "onnx", "onnxruntime", "tensorrt")
 BACKENDS = ("cpu", "cuda", "tensorrt", "templates")
 NINE = (1, 1, 3, 3)
 

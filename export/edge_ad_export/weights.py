@@ -15,6 +15,7 @@ from edge_ad_runtime.errors import ModelError
 from .backbone import BLOCKS, EXPANSION, STEM_CHANNELS, TAPS, Backbone, Convolution
 
 HUB_REPOSITORY = "timm/mobilenetv2_100.ra_in1k"
+HUB_REVISION = "5afa12513b048c79b9147a5d210e9bdc50035481"  # A commit, unlike a branch, is found in the cache unasked.
 HUB_FILE = "model.safetensors"
 BATCH_NORM_EPSILON = 1e-5
 
@@ -45,11 +46,11 @@ def load_backbone(weights: PathLike | None = None) -> Backbone:
 
 def _download() -> Path:
     try:
-        return Path(huggingface_hub.hf_hub_download(HUB_REPOSITORY, HUB_FILE))
+        return Path(huggingface_hub.hf_hub_download(HUB_REPOSITORY, HUB_FILE, revision=HUB_REVISION))
     except Exception as error:  # The type depends on the hub client's HTTP library.
         raise ModelError(
             f"cannot download the weights ({type(error).__name__}). Without internet, copy "
-            f"https://huggingface.co/{HUB_REPOSITORY}/resolve/main/{HUB_FILE} to this machine "
+            f"https://huggingface.co/{HUB_REPOSITORY}/resolve/{HUB_REVISION}/{HUB_FILE} to this machine "
             "and pass --weights FILE (weights= in Python)"
         ) from error
 

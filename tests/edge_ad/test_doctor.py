@@ -46,6 +46,13 @@ def test_a_sound_machine_has_no_conflict(run):
         ({"nvidia-cuda-nvrtc": "13.0"}, {}, None, '-nvrtc && pip install "cuda-bindings>=12.9,<13"'),
         ({"tensorrt-cu13": "10", "tensorrt-cu13-libs": "10"}, {}, None, "tensorrt-cu13-libs && pip install"),
         ({"opencv-python": "4.10"}, {}, None, "pip uninstall -y opencv-python-headless opencv-python &&"),
+        (
+            {},
+            {"tensorrt": Trial("fails", "libnvdla_compiler.so: cannot open")},
+            None,
+            "apt install nvidia-l4t-dla-compiler",
+        ),
+        ({}, {"av": Trial("absent")}, None, "pip install --force-reinstall av"),
         ({}, {}, "JetPack 6", "pip uninstall -y opencv-python-headless"),
     ],
 )
@@ -98,3 +105,10 @@ def test_on_a_jetson_no_install_replaces_the_systems_libraries(extra, release):
         assert not guarded and not takes_numpy_2
     else:
         assert len(guarded) == 2 + extra.startswith("tensorrt") and takes_numpy_2
+
+
+@pytest.mark.parametrize("tensorrt", ["works", "absent"])
+def test_offline_cores_matter_unless_tensorrt_serves(tensorrt):
+    backends = dict.fromkeys(trials.BACKENDS, Trial("absent")) | {"tensorrt": Trial(tensorrt)}
+    (conflict,) = find_conflicts(replace(SOUND, offline_cores="cores are offline", backends=backends))
+    assert "nvpmodel" in conflict.cure and conflict.affects_edge_ad == (tensorrt == "absent")

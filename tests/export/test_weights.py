@@ -1,3 +1,4 @@
+import socket
 import sys
 from argparse import Namespace
 
@@ -63,9 +64,18 @@ def test_a_checkpoint_without_torch_names_the_extra(tmp_path, monkeypatch):
 
 
 def test_a_failed_download_names_the_weights_option(monkeypatch):
-    def fail(*arguments):
+    def fail(*arguments, **options):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", fail)
     with pytest.raises(ModelError, match="--weights FILE"):
         load_backbone()
+
+
+def test_a_second_fit_asks_the_network_nothing(monkeypatch):
+    first, asked = load_backbone(), []
+    for name in ("send", "sendall", "connect"):
+        monkeypatch.setattr(socket.socket, name, lambda *arguments: asked.append(arguments) or 1 / 0)
+    monkeypatch.setattr(huggingface_hub.file_download, "get_hf_file_metadata", lambda **asking: asked.append(asking))
+    np.testing.assert_equal(load_backbone().layers, first.layers)
+    assert not asked

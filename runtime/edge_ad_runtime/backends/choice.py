@@ -27,8 +27,11 @@ def check_name(name: str) -> None:
 def is_installed(package: str) -> bool:
     """`auto` asks this first: starting the driver takes time, and spoils CUDA for processes that are forked later."""
     try:
-        module = import_module(package)
-        return package != "onnxruntime" or CUDA_PROVIDER in module.get_available_providers()
+        if package == "onnxruntime":
+            from .ort import onnxruntime
+
+            return CUDA_PROVIDER in onnxruntime.get_available_providers()
+        return bool(import_module(package))
     except Exception as error:  # One that is broken is tried, and so reported.
         return not (isinstance(error, ModuleNotFoundError) and error.name in (package, package.partition(".")[0]))
 
@@ -47,17 +50,17 @@ def first_that_works(names: Sequence[str], opener: Callable[[str], Opened], subj
 def open_backend(name: str, cascade: Cascade, threads: int) -> Backend:
     """Load and warm up the graphs. A backend asked for by name is never replaced by another."""
 
-    def open_checked(name: str) -> Backend:
-        backend = open_unchecked(name, cascade, threads)
-        if name != "cpu":
+    def open_checked(candidate: str) -> Backend:
+        # Asked only in its turn, so that a run on TensorRT never imports ONNX Runtime.
+        if name == "auto" and candidate in PACKAGES and not is_installed(PACKAGES[candidate]):
+            raise UnavailableError("it is not installed")
+        backend = open_unchecked(candidate, cascade, threads)
+        if candidate != "cpu":
             check_backend(backend, cascade, threads)
         return backend
 
     check_name(name)
-    names = [name]
-    if name == "auto":
-        names = [each for each in BACKENDS if each == "cpu" or is_installed(PACKAGES[each])]
-    return first_that_works(names, open_checked, "the cascade")
+    return first_that_works(BACKENDS if name == "auto" else [name], open_checked, "the cascade")
 
 
 def open_unchecked(name: str, cascade: Cascade, threads: int) -> Backend:
@@ -70,6 +73,8 @@ def open_unchecked(name: str, cascade: Cascade, threads: int) -> Backend:
     try:
         from .cpu import CpuBackend
         from .cuda import CudaBackend
+    except UnavailableError:
+        raise
     except Exception as error:  # A wheel for another NumPy, or half removed, fails in many ways.
         is_absent = isinstance(error, ModuleNotFoundError)
         kind, cure = (UnavailableError, swap_onnxruntime(gpu)) if is_absent else (BackendError, "run edge-ad doctor")

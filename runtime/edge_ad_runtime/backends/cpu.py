@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from ..aliases import Array
 from ..errors import BackendError, ModelError
 from ..preparation import Preparation
+from .ort import onnxruntime
 
 
 def session_options(threads: int) -> onnxruntime.SessionOptions:

@@ -6,7 +6,6 @@ from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from ..aliases import Array
 from ..errors import BackendError, UnavailableError
@@ -14,6 +13,7 @@ from ..gpu.discovery import Gpu
 from ..gpu.installing import swap_onnxruntime
 from . import CUDA_PROVIDER
 from .cpu import session_options
+from .ort import onnxruntime
 
 MEMORY = "cuda"
 FIRST_WITH_TF32_OPTION = (1, 18)

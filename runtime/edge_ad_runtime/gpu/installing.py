@@ -31,6 +31,13 @@ def install_tensorrt(gpu: Gpu) -> str:
     return f'{install_bindings(gpu.cuda)} "tensorrt-cu{gpu.cuda}>=10,<12"'
 
 
+def install_dla_library(import_error: str) -> str | None:
+    """JetPack's TensorRT is linked to a library that some images leave out."""
+    if "libnvdla_compiler" not in import_error:
+        return None
+    return "sudo apt install nvidia-l4t-dla-compiler && sudo ldconfig (on the host, if this is a container)"
+
+
 def swap_onnxruntime(gpu: Gpu | None) -> str:
     """The two packages share their files, so both must go before either is installed."""
     if gpu is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import BackendError, UnavailableError
 from .discovery import Gpu
-from .installing import install_tensorrt
+from .installing import install_dla_library, install_tensorrt
 
 LEAST_VERSION = (8, 6)
 
@@ -18,7 +18,8 @@ def import_tensorrt(gpu: Gpu) -> Any:
     except (ImportError, OSError) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "tensorrt":
             raise UnavailableError(f"TensorRT is not installed; {install_tensorrt(gpu)}") from error
-        raise BackendError(f"TensorRT does not load ({error}); {install_tensorrt(gpu)}") from error
+        cure = install_dla_library(str(error)) or install_tensorrt(gpu)
+        raise BackendError(f"TensorRT does not load ({error}); {cure}") from error
     if tuple(map(int, tensorrt.__version__.split(".")[:2])) < LEAST_VERSION:
         raise BackendError(f"TensorRT {tensorrt.__version__} is older than 8.6; {install_tensorrt(gpu)}")
     return tensorrt
