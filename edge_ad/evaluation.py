@@ -14,6 +14,7 @@ from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
 from edge_ad_runtime.model_file import STAGE_COUNT, ModelContents
+from edge_ad_runtime.result import utc_now
 
 from .folders import list_images, subfolders
 from .metrics import PixelMetrics, auroc
@@ -22,6 +23,7 @@ from .progress import Progress, track
 from .report import check_report_path, write_report
 
 MOST_MASK_CLASSES = 32
+GOOD_NAMES = ("ok", "pass", "normal")  # beside any that starts with "good"
 
 _log = logging.getLogger("edge_ad")
 
@@ -65,6 +67,8 @@ class Evaluation:
     errors: list[str]  # images that could not be judged, which no figure counts, and masks that could not be used
     images: list[Judgement]
     backend: str
+    model: str  # its id
+    timestamp: str
 
     @property
     def has_stages(self) -> bool:
@@ -160,14 +164,16 @@ def _measure(
         errors=errors,
         images=judgements,
         backend=inspector.backend,
+        model=inspector.model_id,
+        timestamp=utc_now(),
     )
 
 
 def read_layout(dataset: PathLike) -> list[LabelledImage]:
-    """Label each test image by its folder: one whose name starts with `good` is good, and any other is a defect."""
+    """Label each test image by its folder. One that is not named as good holds defects."""
     root = os.fspath(dataset)
     test = _subfolder(root, "test") or root
-    if not (_subfolder(test, "good") or _subfolder(test, "bad")):
+    if not (any(map(_holds_good, subfolders(test))) or _subfolder(test, "bad")):
         raise InputError(f"expected test/good and test/<defect>, or good and bad, in {root}")
     truth = _subfolder(test, "ground_truth")
     if truth is None and Path(test).resolve().name.lower() == "test":
@@ -176,8 +182,7 @@ def read_layout(dataset: PathLike) -> list[LabelledImage]:
 
     labelled = []
     for folder in subfolders(test):
-        name = Path(folder).name
-        bad = not name.lower().startswith("good")
+        name, bad = Path(folder).name, not _holds_good(folder)
         for path in [] if name.lower() in ("ground_truth", "train") else list_images(folder, recursive=True):
             key = Path(path).relative_to(test).with_suffix("")
             mask = masks.get(key.with_name(f"{key.name}_mask")) or masks.get(key)
@@ -187,6 +192,11 @@ def read_layout(dataset: PathLike) -> list[LabelledImage]:
     if masks and not any(image.mask for image in labelled):
         _log.warning("No mask matches an image: expected %s/<defect>/<name>_mask.png.", truth)
     return labelled
+
+
+def _holds_good(folder: str) -> bool:
+    name = Path(folder).name.lower()
+    return name.startswith("good") or name in GOOD_NAMES
 
 
 def _subfolder(folder: str, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -27,7 +28,7 @@ from .model import Model
 from .presets import Preset, find_preset, tiles_in
 from .progress import Progress, show_progress
 from .rehearsal import Rehearsal
-from .roi import read_mask, to_roi
+from .roi import encode_mask, read_roi, to_roi
 from .scaling import evenly_unusual, stage_dampings, stage_units
 from .staging import ALIGN_CHOICES, Staged, final_preparation, stage_images
 from .training_images import Images, Sample, Source, check_good, gather, load_samples, survey
@@ -44,7 +45,7 @@ def fit(
     false_reject_rate: float = DEFAULT_RATE,
     defects: Images | None = None,
     align: str = "auto",
-    roi: PathLike | Array | None = None,
+    roi: PathLike | Array | Sequence[int] | None = None,
     min_defect: float | None = None,
     preset: str = "default",
     weights: PathLike | None = None,
@@ -55,8 +56,9 @@ def fit(
     """Learn what good parts look like from a folder, paths or arrays.
 
     `defects` are known bad parts. They are not learned from: they can only lower the threshold and tighten the
-    early exits. `roi` is a mask, white where frames are inspected, and `min_defect` the side in source pixels of the
-    smallest defect that matters. What the user should know is logged as warnings, and kept in the model's `notes`.
+    early exits. `roi` is what is inspected: a box (x, y, width, height), or the white of a mask. `min_defect` is the
+    side in source pixels of the smallest defect that matters. What the user should know is logged as warnings, and
+    kept in the model's `notes`.
     """
     check_rate(false_reject_rate)
     if seed < 0:
@@ -68,7 +70,6 @@ def fit(
     settings = find_preset(preset)
     if not settings.adapts and (align in ("shift", "rotate") or roi is not None or min_defect is not None):
         raise InputError(f"the preset {preset} has a fixed input: it takes no alignment, ROI or min-defect")
-    mask = None if roi is None else read_mask(roi)
     notes: list[str] = []
     good_sources = gather(images, notes)
     defect_sources = None if defects is None else gather(defects, notes, recursive=True)
@@ -76,7 +77,9 @@ def fit(
 
     with start_workers(threads, progress) as workers:
         backbone = load_backbone(weights).pruned()
-        framer, samples = _check_images(good_sources, mask, min_defect, settings, workers, notes)
+        base = survey(good_sources, settings, workers)
+        mask = None if roi is None else read_roi(roi, base.frame_wh)
+        framer, samples = _check_images(good_sources, base, mask, min_defect, settings, workers, notes)
         known = [] if defect_sources is None else _check_defects(defect_sources, framer.base, samples, workers, notes)
         sources = [samples[index].source for index in np.random.default_rng(seed).permutation(len(samples))]
         staged = stage_images(sources, framer, align, settings, backbone, workers, seed, notes)
@@ -126,18 +129,22 @@ def fit(
     graphs = stage_graphs(backbone, preparation.tile_wh, whole, units.tolist(), settings.fuse, dampings)
     probe_frames = make_probe_frames(CpuBackend(graphs, preparation, threads=1), preparation, STAGE_COUNT)
     cascade = Cascade(preparation, exits, graphs, shared_exits, probe_frames)
-    return Model(cascade, summary, outliers=tuple(outliers), notes=tuple(notes), inherits_templates=True)
+    given_roi = None if mask is None else encode_mask(mask)
+    return Model(
+        cascade, summary, given_roi=given_roi, outliers=tuple(outliers), notes=tuple(notes), inherits_templates=True
+    )
 
 
 def _check_images(
     sources: list[Source],
+    base: Preparation,
     mask: Array | None,
     min_defect: float | None,
     preset: Preset,
     workers: Workers,
     notes: list[str],
 ) -> tuple[Framer, list[Sample]]:
-    base, roi = survey(sources, preset, workers), None
+    roi = None
     if mask is not None:
         roi = to_roi(mask, base.frame_wh)
         base = replace(base, crop=roi.crop)

@@ -7,6 +7,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from edge_ad_runtime.errors import InputError
+from edge_ad_runtime.files import DRAFT_START
 
 # Wider than what decodes everywhere: a picture that cannot be read must be an error, not passed over.
 IMAGE_SUFFIXES = {
@@ -20,9 +21,9 @@ _log = logging.getLogger("edge_ad")
 
 
 def is_clutter(path: str) -> bool:
-    """Whether an operating system, not the user, put this here."""
+    """Whether an operating system or edge-ad, not the user, put this here."""
     name = Path(path).name.lower()
-    return name in _SYSTEM_NAMES or name.startswith("._")
+    return name in _SYSTEM_NAMES or name.startswith(("._", DRAFT_START))
 
 
 def subfolders(folder: str) -> list[str]:

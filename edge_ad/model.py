@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from edge_ad_export.model_writer import write_model
+from edge_ad_export.model_writer import locked, write_model
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import InputError, ModelError
 from edge_ad_runtime.model_file import ModelContents, read_model
@@ -14,6 +14,7 @@ from edge_ad_runtime.threads import choose_threads
 from .calibration import check_rate
 from .exporting import Exported, export
 from .progress import Progress, show_progress
+from .settings import describe_settings, given_settings
 from .templates.adding import DEFAULT_ALPHA, Scoring, in_step, with_template
 from .templates.boxing import read_boxed
 from .templates.poses import Poses
@@ -32,6 +33,7 @@ class Model(ModelContents):
     notes: tuple[str, ...] = ()  # from `fit` and `add_template`
     inherits_templates: bool = False  # from the file that it is saved over, as a model fresh from `fit` does
     _removed: set[str] = field(default_factory=set)
+    _known_ids: dict[Path, str] = field(default_factory=dict)  # what each file held when it was loaded or saved
 
     def add_template(
         self,
@@ -84,9 +86,21 @@ class Model(ModelContents):
     def save(self, path: PathLike) -> None:
         """Write the model. Whatever happens, `path` holds either the old file or the new one, whole.
 
-        A model fresh from `fit` keeps, in the file, the templates of the one that it replaces.
+        A model fresh from `fit` keeps, in the file, the templates of the one that it replaces. A loaded one that
+        was changed is refused if its file was changed too, since that work would be lost.
         """
-        write_model(self._with_templates_of(Path(path)) if self.inherits_templates else self, path)
+        with locked(path) as target:
+            if self.inherits_templates and self.cascade:
+                old = _replaced_model(target)
+                self._warn_of_dropped_settings(old, path)
+                write_model(self._with_templates_of(old, path), path)
+                return
+            known = self._known_ids.get(target)
+            if known not in (None, self.id) and _id_in(target) not in (None, known, self.id):
+                raise ModelError(f"{path} has changed since it was loaded; load it again and repeat the change")
+            write_model(self, path)
+            if known:
+                self._known_ids[target] = self.id
 
     def export(
         self,
@@ -111,14 +125,15 @@ class Model(ModelContents):
             )
         return {**self.summary, "false_reject_rate": float(false_reject_rate)}
 
-    def _with_templates_of(self, path: Path) -> "Model":
-        if not (self.cascade and path.is_file() and path.stat().st_size):
-            return self
-        try:
-            old = read_model(path)
-        except ModelError as error:
-            _log.warning("Any templates in the file that is replaced are lost: %s.", error)
-            return self
+    def _warn_of_dropped_settings(self, old: ModelContents, path: PathLike) -> None:
+        own = given_settings(self)
+        if dropped := {name: value for name, value in given_settings(old).items() if name not in own}:
+            _log.warning(
+                "%s was fitted with %s, and the model that replaces it was not.", path, describe_settings(dropped)
+            )
+
+    def _with_templates_of(self, old: ModelContents, path: PathLike) -> "Model":
+        assert self.cascade
         own = {(template.name, template.digest) for template in self.templates}
         kept = [
             each for each in old.templates if (each.name, each.digest) not in own and each.name not in self._removed
@@ -138,4 +153,20 @@ class Model(ModelContents):
 
 
 def load(path: PathLike) -> Model:
-    return Model(**vars(read_model(path)))
+    contents = read_model(path)
+    return Model(**vars(contents), _known_ids={Path(path).resolve(): contents.id})
+
+
+def _replaced_model(target: Path) -> ModelContents:
+    try:
+        return read_model(target) if target.is_file() and target.stat().st_size else ModelContents()
+    except ModelError as error:
+        _log.warning("Any templates and settings in the file that is replaced are lost: %s.", error)
+        return ModelContents()
+
+
+def _id_in(target: Path) -> str | None:
+    try:
+        return read_model(target).id
+    except ModelError:
+        return None

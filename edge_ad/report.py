@@ -67,6 +67,7 @@ def write_report(path: PathLike, evaluation: "Evaluation", dataset: str, overlay
     body = [
         f"<h1>Evaluation of {escape(dataset)}</h1>",
         f"<p>With {stages}, at a threshold of {evaluation.threshold:g}. Taken as {escape(folders)}.</p>",
+        f"<p>Model {evaluation.model}, evaluated at {evaluation.timestamp}.</p>",
         _figures(evaluation),
         _errors(evaluation.errors),
         _charts(evaluation, *(np.array([item.score for item in items]) for items in (good, bad))),

@@ -1,18 +1,25 @@
 """Read the mask that says which pixels of a frame are inspected."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from edge_ad_runtime.aliases import Array, PathLike, Size
 from edge_ad_runtime.errors import FrameError, InputError
-from edge_ad_runtime.images import check_frame, read_image
+from edge_ad_runtime.images import check_frame, decode_image, read_image
+from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.pixels import resize, size_of
 
 SHAPE_TOLERANCE = 0.03
 MOST_GREY_SHARE = 0.25  # Soft brushes and JPEG leave some grey at the rim; a photograph is grey all over.
 LEAST_SIDE = 16  # source pixels
+LEAST_TINT = 0.12  # of white: channels that differ by more make a colour, not a grey
+LEAST_PAINT = 16  # pixels
+
+Box = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,47 @@ class Roi:
         if np.mean(inside > 0) < 0.5 * np.mean(~self.outside):
             raise InputError("the mask's white areas are too thin to inspect; widen them, or give a smaller min-defect")
         return inside
+
+
+def read_roi(roi: PathLike | Array | Sequence[int], frame_wh: Size) -> Array:
+    """True for each pixel of a mask, or of a box in frames of this size, that is inspected."""
+    if isinstance(roi, str | os.PathLike | np.ndarray):
+        return read_mask(roi)
+    x, y, width, height = check_box(roi, frame_wh)
+    selected = np.zeros(frame_wh[::-1], bool)
+    selected[y : y + height, x : x + width] = True
+    return selected
+
+
+def check_box(box: Sequence[int], frame_wh: Size) -> Box:
+    try:
+        x, y, width, height = checked = tuple(int(number) for number in box)
+        if checked != tuple(box):
+            raise ValueError
+    except (OverflowError, TypeError, ValueError):
+        raise InputError(f"expected a box of four whole numbers, x, y, width and height, got {box!r}") from None
+    if min(x, y, width, height) < 0 or x + width > frame_wh[0] or y + height > frame_wh[1]:
+        raise InputError(
+            f"the box {x},{y},{width},{height} reaches outside the {frame_wh[0]} x {frame_wh[1]} image; "
+            "a box is x, y, width, height"
+        )
+    return x, y, width, height
+
+
+def encode_mask(selected: Array) -> bytes:
+    return cv2.imencode(".png", selected * np.uint8(255), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+
+
+def stored_mask(model: ModelContents) -> Array | None:
+    """The mask that the model was fitted with, or for want of that the nearest that its region gives."""
+    if not (model.cascade and model.cascade.preparation.has_roi):
+        return None
+    if model.given_roi:
+        return np.asarray(decode_image(model.given_roi) > 0)
+    preparation = model.cascade.preparation
+    if preparation.roi is not None:  # Undo the margin, which the next fit takes again.
+        preparation = replace(preparation, roi=cv2.dilate(preparation.roi, np.ones((3, 3), np.uint8)))
+    return preparation.source_roi(preparation.frame_wh)
 
 
 def to_roi(selected: Array, frame_wh: Size) -> Roi:
@@ -56,9 +104,10 @@ def read_mask(mask: PathLike | Array, subject: str = "what is to be inspected") 
             picture, stored = read_image(mask), cv2.imdecode(np.fromfile(mask, np.uint8), cv2.IMREAD_UNCHANGED)
     except FrameError as error:
         raise InputError(f"cannot use {name}: {error}") from error
-    levels = np.atleast_3d(picture)[..., :3].max(axis=2)
-    if stored is not None and stored.shape == (*levels.shape, 4):
-        levels = levels * (stored[..., 3] > stored[..., 3].max() / 2)
+    colours = np.atleast_3d(picture)[..., :3]
+    if stored is not None and stored.shape == (*colours.shape[:2], 4):
+        colours = colours * (stored[..., 3:] > stored[..., 3].max() / 2)
+    levels, palest = colours.max(axis=2), colours.min(axis=2)
     white = levels.max()
     if not white:
         raise InputError(f"{name} selects nothing: paint {subject} white, and the rest black")
@@ -66,4 +115,11 @@ def read_mask(mask: PathLike | Array, subject: str = "what is to be inspected") 
     selected = levels > white / 2
     if np.count_nonzero((levels > 0.2 * white) & (levels < 0.8 * white)) > MOST_GREY_SHARE * selected.sum():
         raise InputError(f"{name} has many shades: paint {subject} white, and the rest black")
+    # Paint on a white page may mark what counts, or what does not.
+    whites, tinted = palest > (1 - LEAST_TINT) * white, levels - palest > LEAST_TINT * white
+    is_painted = np.ptp(colours, axis=(0, 1)).max() > LEAST_TINT * white
+    if min(whites.sum(), tinted.sum()) >= LEAST_PAINT or (selected.all() and is_painted):
+        raise InputError(
+            f"{name} is ambiguous, having colour or grey on a light ground: paint {subject} white, and the rest black"
+        )
     return np.asarray(selected)

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -18,7 +19,7 @@ from .arguments import parse_arguments
 def main(arguments: Sequence[str] | None = None) -> int:
     status = _run(sys.argv[1:] if arguments is None else arguments)
     if arguments is None and "inspect" in sys.argv[1:2] and any(thread.daemon for thread in threading.enumerate()):
-        # A reader is stuck inside OpenCV. If it came back while Python shuts down, the process would abort.
+        # A reader is stuck inside a video library. If it came back while Python shuts down, the process would abort.
         sys.stdout.flush()
         os._exit(status)
     return status
@@ -29,7 +30,7 @@ def _run(arguments: Sequence[str]) -> int:
     # OpenCV reads these as it loads. The first makes it refuse a huge image from its header.
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_FRAME_PIXELS))
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg's messages may quote an address, password and all.
+    warnings.filterwarnings("ignore", module="PIL")  # A damaged TIFF gets its error row.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for file names that the terminal cannot spell
     try:

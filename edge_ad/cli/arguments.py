@@ -1,8 +1,10 @@
 """The commands and their options. Each command's work is in the module of its name."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from ..addresses import scrubbed
@@ -29,11 +31,14 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     fit = command("fit", "learn a model from images of good parts", takes_model=False)
     fit.add_argument("images", metavar="GOOD_DIR", nargs="+", help="folders or image files")
     fit.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
-    fit.add_argument("--false-reject-rate", type=rate, default=0.01, metavar="RATE", help="default: 0.01, or 1%%")
+    fit.add_argument("--false-reject-rate", type=rate, metavar="RATE", help="default: 0.01, or 1%%")
     fit.add_argument("--defects", metavar="DIR", help="known bad parts, to place the threshold and tighten the exits")
-    fit.add_argument("--align", choices=["auto", "off", "shift", "rotate"], default="auto", help="default: auto")
-    fit.add_argument("--roi", metavar="MASK", help="an image, white where frames are inspected and black elsewhere")
+    fit.add_argument("--align", choices=["auto", "off", "shift", "rotate"], help="default: auto")
+    fit.add_argument(
+        "--roi", type=box_or_mask, metavar="X,Y,W,H|MASK", help="what is inspected: a box, or a mask's white"
+    )
     fit.add_argument("--min-defect", type=float, metavar="PX", help="the smallest defect that matters, in pixels")
+    fit.add_argument("--fresh", action="store_true", help="do not keep the settings of the model that is replaced")
     fit.add_argument("--preset", choices=["default", "paper"], default="default")
     fit.add_argument("--seed", type=int, default=0, help="default: 0")
 
@@ -43,9 +48,18 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     )
     inspect.add_argument("--watch", action="store_true", help="go on judging the files that arrive in the folders")
     inspect.add_argument(
-        "--timeout", type=seconds, default=5.0, metavar="S", help="a source silent for so long has stalled (default: 5)"
+        "--timeout",
+        type=positive,
+        default=5.0,
+        metavar="S",
+        help="a source silent for so long has stalled (default: 5)",
     )
-    inspect.add_argument("--csv", metavar="FILE", help="also write a row for each frame")
+    inspect.add_argument("--no-reconnect", action="store_true", help="let a camera or stream end when it is lost")
+    camera = inspect.add_argument_group("cameras")
+    camera.add_argument("--size", type=size, metavar="WxH", help="default: the size that the model was fitted on")
+    camera.add_argument("--fps", type=positive, metavar="N", help="frames a second (default: the camera's)")
+    camera.add_argument("--pixel-format", metavar="NAME", help="such as MJPG, YUYV, GREY or Y16")
+    inspect.add_argument("--csv", metavar="FILE", help="also add a row for each frame to this log")
     inspect.add_argument("--save", metavar="DIR", help="write an overlay for each frame")
 
     evaluate = command("eval", "measure a model on labelled images")
@@ -127,11 +141,21 @@ def box(text: str) -> tuple[int, ...]:
     return tuple(map(int, numbers))
 
 
+def box_or_mask(text: str) -> tuple[int, ...] | str:
+    return box(text) if re.fullmatch(r"[-\d.,\s]+", text) and not Path(text).exists() else text
+
+
 def rate(text: str) -> float:
     return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
-def seconds(text: str) -> float:
+def size(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"\s*([1-9]\d{0,4})\s*[xX,]\s*([1-9]\d{0,4})\s*", text)):
+        raise argparse.ArgumentTypeError(f"expected WIDTHxHEIGHT, such as 1280x1024, got {text!r}")
+    return int(sides[1]), int(sides[2])
+
+
+def positive(text: str) -> float:
     if not 0 < float(text) <= 1_000_000:
         raise argparse.ArgumentTypeError(f"expected above 0 and up to 1000000, got {text}")
     return float(text)

@@ -11,14 +11,14 @@ from edge_ad_runtime.templates.framing import Framing
 
 from ..folders import expand_sources
 from ..timing import estimate_modes, time_modes
-from .records import describe_backends
+from .records import describe_backends, stamp
 
 MOST_FRAME_BYTES = 500_000_000  # held decoded
 
 
 def run(options: Namespace) -> int:
     model = read_model(options.model)
-    cascade = model.cascade
+    cascade, model_id = model.cascade, model.id
     if not options.sources and cascade and (alignment := cascade.preparation.alignment):
         # Noise stands in for good frames, so it must not set off the search that only odd ones get.
         alignment = replace(alignment, usual_likeness=-1)
@@ -36,7 +36,7 @@ def run(options: Namespace) -> int:
         setting |= {"template_backend": inspector.template_backend} if model.templates else {}
         setting |= {"precision": inspector.precision} if cascade else {}
         modes = {"lazy": asdict(lazy), "all_stages": asdict(full)}
-        print(json.dumps({**setting, "lazy_is_estimated": not options.sources, **modes}))
+        print(json.dumps({**setting, "lazy_is_estimated": not options.sources, **modes, **stamp(model_id)}))
         return 0
     rows = [
         ("fps", lazy.fps, full.fps),

@@ -41,4 +41,4 @@ def describe_evaluation(result: Evaluation) -> list[str]:
     lines += [f"{name}: {rate:.1%}{detail}" for name, rate, detail in rates if rate is not None]
     for label, counts in result.exits.items() if result.has_stages else ():
         lines.append(f"{label.capitalize()} parts leaving at stage 1, 2, 3, 4: {', '.join(map(str, counts))}")
-    return [*lines, f"Backend: {result.backend}"]
+    return [*lines, f"Model id: {result.model}", f"Backend: {result.backend}"]

@@ -17,7 +17,7 @@ def run(options: Namespace) -> int:
     if options.json:
         print(json.dumps({**model.manifest(), "bytes": size}))
         return 0
-    lines = [f"{options.model}: {size / 1e6:.1f} MB"]
+    lines = [f"{options.model}: {size / 1e6:.1f} MB", f"Model id: {model.id}"]
     if model.cascade:
         preparation = model.cascade.preparation
         lines += [

@@ -8,23 +8,29 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from edge_ad_runtime.errors import EdgeAdError
+from edge_ad_runtime.errors import EdgeAdError, InputError
 from edge_ad_runtime.inspector import Inspector
+from edge_ad_runtime.model_file import ModelContents, read_model
 
 from ..overlay import draw_overlay
-from ..sources import Capture, Feed
-from .records import CsvLog, OverlayFolder, Record, describe, describe_backends, error_record, result_record
+from ..sources import Capture, Feed, Mode, Settings
+from ..sources.kinds import is_camera
+from .csv_log import CsvLog
+from .overlay_folder import OverlayFolder
+from .records import Record, describe, describe_backends, error_record, result_record
 
 
 def run(options: Namespace) -> int:
     verdicts: Counter[str] = Counter()
     with ExitStack() as stack:
-        inspector = stack.enter_context(Inspector(options.model, options.backend, options.threads, options.threshold))
-        feed = Feed(options.sources, options.watch, options.timeout)
-        overlays = OverlayFolder(Path(options.save)) if options.save else None
+        model = read_model(options.model)
+        inspector = stack.enter_context(Inspector(model, options.backend, options.threads, options.threshold))
+        settings = Settings(options.timeout, not options.no_reconnect, _camera_mode(options, model))
         log = CsvLog(Path(options.csv), [options.model, *options.sources]) if options.csv else None
         if log:
             stack.callback(log.close)
+        feed = Feed(options.sources, settings, options.watch, log.file_ids() if log and options.watch else set())
+        overlays = OverlayFolder(Path(options.save)) if options.save else None
         stack.enter_context(_on_interrupt(feed.stop))
         if options.backend == "auto" and not options.json:  # Each line of JSON names it.
             print(f"Backend: {describe_backends(inspector)}", file=sys.stderr)
@@ -33,7 +39,7 @@ def run(options: Namespace) -> int:
             verdicts[record["verdict"]] += 1
             print(json.dumps(record) if options.json else describe(record), flush=True)
             if log:
-                log.write(record)
+                log.write(record, capture.file_id)
     if not options.json and verdicts.total() > 1:
         print(", ".join(f"{verdicts[name]} {name}" for name in ("good", "defective", "error")), file=sys.stderr)
     if feed.cut_short:
@@ -41,6 +47,13 @@ def run(options: Namespace) -> int:
     if feed.cut_short or verdicts["error"] or any(output and output.failed for output in (overlays, log)):
         return 2
     return 1 if verdicts["defective"] else 0
+
+
+def _camera_mode(options: Namespace, model: ModelContents) -> Mode:
+    if (options.size or options.fps or options.pixel_format) and not any(map(is_camera, options.sources)):
+        raise InputError("--size, --fps and --pixel-format need a camera, such as 0 or /dev/video2, among the sources")
+    fitted_wh = model.cascade.preparation.frame_wh if model.cascade else model.templates[0].frame_wh
+    return Mode(options.size or fitted_wh, bool(model.cascade and not options.size), options.fps, options.pixel_format)
 
 
 @contextmanager
@@ -70,11 +83,11 @@ def _judge(capture: Capture, inspector: Inspector, options: Namespace, overlays:
     if capture.number is not None:
         place = {"frame": capture.number, "time": round(capture.seconds or 0, 3)}
     if capture.frame is None:
-        return error_record(capture.source, str(capture.error)) | place
+        return error_record(capture.source, str(capture.error), inspector.model_id) | place
     try:
         result = inspector.inspect(capture.frame, options.all_stages, options.exhaustive)
     except EdgeAdError as error:
-        return error_record(capture.source, str(error)) | place
+        return error_record(capture.source, str(error), inspector.model_id) | place
     record = result_record(capture.source, result) | place
     if overlays and (saved := overlays.save(capture.source, capture.number, draw_overlay(capture.frame, result))):
         record["overlay"] = saved

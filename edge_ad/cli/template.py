@@ -2,7 +2,7 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from edge_ad_export.model_writer import prepare_target
+from edge_ad_export.model_writer import locked
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
@@ -27,10 +27,10 @@ def _add(options: Namespace) -> None:
 
     if has_image_name(options.model):
         raise InputError(f"expected the model before the image, such as part.ead, got the image name {options.model}")
-    model = load(options.model) if prepare_target(options.model).exists() else Model()
     settings = {name: value for name, value in vars(options).items() if name not in NOT_SETTINGS and value is not None}
-    model.add_template(**settings)
-    model.save(options.model)
+    with locked(options.model) as target:
+        model = load(options.model) if target.exists() else Model()
+        model.add_template(**settings).save(options.model)
     print(describe_template(model.templates[-1]))
     print(f"Saved {options.model} ({Path(options.model).stat().st_size / 1e6:.1f} MB)")
     ms = _search_ms(model.templates[-1], options.image)
@@ -58,6 +58,7 @@ def _remove(options: Namespace) -> None:
     if (options.name is None) == (options.named is None):
         raise InputError("expected the name of one template to remove")
     name = options.named if options.name is None else options.name
-    model = load(options.model).remove_template(name)
-    model.save(options.model)
+    with locked(options.model):
+        model = load(options.model).remove_template(name)
+        model.save(options.model)
     print(f"Removed {name}.{'' if model.cascade or model.templates else ' The model is now empty.'}")

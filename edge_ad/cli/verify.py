@@ -7,6 +7,7 @@ from edge_ad_runtime.model_file import ModelContents, read_model
 from edge_ad_runtime.threads import choose_threads
 
 from ..verification import Check, verify
+from .records import stamp
 
 
 def run(options: Namespace) -> int:
@@ -20,7 +21,9 @@ def run(options: Namespace) -> int:
             {**asdict(check), "differences": [value if math.isfinite(value) else None for value in check.differences]}
             for check in checks
         ]
-        print(json.dumps({"passed": is_sound, "has_probe_frames": bool(has_probes), "checks": records}))
+        print(
+            json.dumps({"passed": is_sound, "has_probe_frames": bool(has_probes), "checks": records} | stamp(model.id))
+        )
     else:
         print(*(_describe(check, model) for check in checks), sep="\n")
         if not has_probes:

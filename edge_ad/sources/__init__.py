@@ -1,10 +1,12 @@
 """Frames from files, folders, videos and live sources, decoded while the last frame is judged."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Set
+from contextlib import closing, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
@@ -12,10 +14,14 @@ from edge_ad_runtime.images import read_image
 from ..addresses import scrubbed, without_secrets
 from ..folders import expand_sources, is_clutter
 from .inbox import Capture, Closed, Inbox
-from .video import LiveSource, is_live, is_video_file, read_video_file
-from .watch import FolderWatch
+from .kinds import is_live, is_video_file
+from .settings import Mode, Settings
+from .watch import FolderWatch, file_id
 
-__all__ = ["Capture", "Feed"]
+if TYPE_CHECKING:
+    from .live import LiveSource
+
+__all__ = ["Capture", "Feed", "Mode", "Settings"]
 
 WAKE_SECONDS = 0.02
 PARTING_SECONDS = 1.0  # for a reader to release its camera
@@ -24,11 +30,14 @@ PARTING_SECONDS = 1.0  # for a reader to release its camera
 class Feed:
     """Files and videos are read in the order given. Each live source and watched folder runs beside them."""
 
-    def __init__(self, sources: list[str], watch: bool, timeout: float) -> None:
+    def __init__(
+        self, sources: list[str], settings: Settings, watch: bool = False, logged: Set[str] = frozenset()
+    ) -> None:
+        """A watched folder passes over the files whose ids are `logged`."""
         self._sources = sources
         self._inbox = Inbox()
         self._stopping = self._files_done = False
-        self._live = [LiveSource(source, self._inbox, timeout) for source in sources if is_live(source)]
+        self._live = [_live_source(source, self._inbox, settings) for source in sources if is_live(source)]
         stored = [source for source in sources if not is_live(source) and not is_clutter(source)]
         watched = [source for source in stored if watch and Path(source).is_dir()]
         if watch and not watched:
@@ -37,7 +46,7 @@ class Feed:
             raise InputError("there are no images among the sources")
         files = [source for source in stored if source not in watched]
         self._live_readers = [self._reader(source.name, source.read) for source in self._live]
-        self._watches = [FolderWatch(folder, self._inbox, timeout) for folder in watched]
+        self._watches = [FolderWatch(folder, self._inbox, settings.timeout, logged) for folder in watched]
         self._readers = [self._reader(watch.folder, watch.read) for watch in self._watches]
         self._readers.append(self._reader("the files", partial(self._read_files, files)))
 
@@ -70,7 +79,7 @@ class Feed:
         running = [source for source, reader in zip(self._live, self._live_readers, strict=True) if reader.is_alive()]
         for source in running:
             source.check()
-        return any(not source.lost for source in running) or any(reader.is_alive() for reader in self._readers)
+        return any(not source.is_given_up for source in running) or any(reader.is_alive() for reader in self._readers)
 
     def _reader(self, name: str, read: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
@@ -87,12 +96,28 @@ class Feed:
     def _read_files(self, sources: list[str]) -> None:
         for path, problem in expand_sources(sources) if sources else ():
             if not problem and is_video_file(path):
-                read_video_file(path, self._inbox)
+                self._read_video(path)
                 continue
             capture = Capture(without_secrets(path), error=problem and scrubbed(problem, [path]))
+            with suppress(OSError):  # Reading it gives the cause.
+                capture.file_id = file_id(path)
             try:
                 capture.frame = None if problem else read_image(path)
             except FrameError as error:
                 capture.error = str(error)
             self._inbox.put(capture)
         self._files_done = True
+
+    def _read_video(self, path: str) -> None:
+        from .recordings import read_video_file  # A run on images need not wait for FFmpeg to load.
+
+        name, numbers = without_secrets(path), count()
+        with closing(read_video_file(path)) as pictures:
+            for picture in pictures:
+                self._inbox.put(picture.capture(name, numbers))
+
+
+def _live_source(source: str, inbox: Inbox, settings: Settings) -> "LiveSource":
+    from .live import LiveSource
+
+    return LiveSource(source, inbox, settings)

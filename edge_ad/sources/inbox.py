@@ -20,6 +20,7 @@ class Capture:
     error: str | None = None
     number: int | None = None  # in a video or a stream, from 0
     seconds: float | None = None
+    file_id: str | None = None  # of an image file, as it was when it was read
 
 
 class Closed(Exception):

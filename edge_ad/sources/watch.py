@@ -1,11 +1,13 @@
 """Follow a folder, and read each image once its writer has finished."""
 
+import hashlib
 import logging
 import os
 import re
 import signal
 import sys
 import time
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +17,7 @@ from edge_ad_runtime.images import read_image
 
 from ..folders import has_image_name, list_files
 from .inbox import Capture, Inbox
-from .video import LOST_AFTER_TIMEOUTS
+from .settings import LOST_AFTER_TIMEOUTS
 
 POLL_SECONDS = 0.1
 SETTLE_SECONDS = 0.3
@@ -36,7 +38,9 @@ class _Pending:
 class FolderWatch:
     """Polls, since change notices do not cross network shares. A file is judged again whenever it changes."""
 
-    def __init__(self, folder: str, inbox: Inbox, timeout: float) -> None:
+    def __init__(self, folder: str, inbox: Inbox, timeout: float, logged: Set[str]) -> None:
+        """`logged` holds the ids of the files that an earlier run judged."""
+        self._logged = logged
         self.folder, self._inbox, self._timeout = folder, inbox, timeout
         self._judged: dict[str, Version] = {}
         self._pending: dict[str, _Pending] = {}
@@ -90,13 +94,17 @@ class FolderWatch:
                     pending.waiting_since = now
                     self._inbox.put(Capture(path, error="the file keeps changing; write each frame under a new name"))
         for path in sorted(versions.keys() - self._judged.keys(), key=lambda path: (versions[path][2], path)):
-            self._pending.setdefault(path, _Pending(versions[path], now, now))
+            if path not in self._pending and self._logged and file_id(path, versions[path]) in self._logged:
+                self._judged[path] = versions[path]
+            else:
+                self._pending.setdefault(path, _Pending(versions[path], now, now))
 
     def _judge_for(self, seconds: float) -> bool:
         """Hand on finished files, but not for so long that a brief one goes unnoticed. True if time ran out."""
         start = time.monotonic()
         for path, pending in list(self._pending.items()):
             if capture := self._capture(path, pending, start - pending.since):
+                capture.file_id = file_id(path, pending.version)
                 self._inbox.put(capture)
                 self._judged[path] = self._pending.pop(path).version
                 if time.monotonic() - start > seconds:
@@ -114,6 +122,12 @@ class FolderWatch:
             return Capture(path, frame) if _version(path) == pending.version else None
         except (FrameError, OSError) as error:
             return Capture(path, error=str(error)) if quiet > self._timeout else None
+
+
+def file_id(path: str, version: Version | None = None) -> str:
+    """Tells this state of this file from any other, across restarts. Inodes do not last on shares and memory cards."""
+    _, size, changed = version or _version(path)
+    return hashlib.sha256(b"%d %d %s" % (size, changed, os.fsencode(os.path.realpath(path)))).hexdigest()[:16]
 
 
 def _version(path: str) -> Version:

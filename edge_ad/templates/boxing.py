@@ -12,9 +12,7 @@ from edge_ad_runtime.images import check_frame, read_image
 from edge_ad_runtime.pixels import size_of
 from edge_ad_runtime.templates.framing import Framing
 
-from ..roi import read_mask
-
-Box = tuple[int, int, int, int]
+from ..roi import Box, check_box, read_mask
 
 LEAST_SIDE = 4
 LEAST_AREA = 36
@@ -73,20 +71,10 @@ def _beside_cascade(boxed: Boxed, frame: Array, framing: Framing, notes: list[st
 
 
 def _check_box(box: Sequence[int], frame_wh: Size) -> Box:
-    try:
-        x, y, width, height = checked = tuple(int(number) for number in box)
-        if checked != tuple(box):
-            raise ValueError
-    except (OverflowError, TypeError, ValueError):
-        raise InputError(f"expected a box of four whole numbers, x, y, width and height, got {box!r}") from None
+    x, y, width, height = check_box(box, frame_wh)
     if min(width, height) < LEAST_SIDE or width * height < LEAST_AREA:
         raise InputError(
             f"the box is {width} x {height}; it needs sides of {LEAST_SIDE} pixels and an area of {LEAST_AREA} or more"
-        )
-    if min(x, y) < 0 or x + width > frame_wh[0] or y + height > frame_wh[1]:
-        raise InputError(
-            f"the box {x},{y},{width},{height} reaches outside the {frame_wh[0]} x {frame_wh[1]} image; "
-            "a box is x, y, width, height"
         )
     return x, y, width, height
 

@@ -23,11 +23,12 @@ FAULT_SCORE = 2.0  # times the threshold: the least that a blank frame, or a mis
 
 class CascadeRunner:
     def __init__(
-        self, cascade: Cascade, exits: tuple[Exits, ...], backend: str, threads: int, threshold: float
+        self, cascade: Cascade, exits: tuple[Exits, ...], backend: str, threads: int, threshold: float, model: str
     ) -> None:
         self._preparation = cascade.preparation
         self._exits = exits
         self._threshold = threshold
+        self._model = model
         self._lock = threading.Lock()
         opened = open_backend(backend, cascade, threads)
         self.backend, self.precision = opened.name, opened.precision
@@ -70,6 +71,7 @@ class CascadeRunner:
             pose=self._pose(match, source_wh) if has_part else None,
             backend=self.backend,
             ms=sum(clock.step_ms.values()),
+            model=self._model,
             step_ms=clock.step_ms,
             source_wh=source_wh,
             bits=preparation.bits,

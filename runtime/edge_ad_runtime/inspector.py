@@ -29,11 +29,14 @@ class Inspector:
         if not (contents.cascade or contents.templates):
             raise ModelError("the model is empty: fit it, or add a template")
         self._threshold = float(threshold)
+        self.model_id = contents.id
         self.threads = choose_threads(threads)
         self._cascade: CascadeRunner | None = None
         self._detector: Detector | None = None
         if contents.cascade:
-            self._cascade = CascadeRunner(contents.cascade, contents.exits, backend, self.threads, self._threshold)
+            self._cascade = CascadeRunner(
+                contents.cascade, contents.exits, backend, self.threads, self._threshold, self.model_id
+            )
         if contents.templates:
             try:
                 self._detector = Detector(contents.templates, contents.framing, backend, self._threshold)
@@ -45,6 +48,16 @@ class Inspector:
         self.backend = self._parts[0].backend
         self.precision = self._cascade.precision if self._cascade else None
         self.template_backend = self._detector.backend if self._detector else None
+
+    @property
+    def threshold(self) -> float:
+        return self._threshold
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # The assignment would succeed in silence, and change no verdict.
+        if name == "threshold" or (name in ("backend", "threads") and hasattr(self, name)):
+            raise AttributeError(f"an Inspector's {name} is fixed: open another, as Inspector(model, {name}={value!r})")
+        super().__setattr__(name, value)
 
     def inspect(self, frame: Array, all_stages: bool = False, exhaustive: bool = False) -> Result:
         """Judge a mono, BGR or BGRA array of 8 or 16 bits. A frame that cannot be judged raises an EdgeAdError.
@@ -71,6 +84,7 @@ class Inspector:
             pose=None,
             backend=self.backend,
             ms=0,
+            model=self.model_id,
             step_ms=clock.step_ms,
             source_wh=size_of(frame),
             bits=findings.bits,

@@ -1,5 +1,6 @@
 """What a model holds, and how its file is read and checked. docs/model-file.md describes the format."""
 
+import hashlib
 import json
 import math
 import zipfile
@@ -21,7 +22,10 @@ FORMAT_NAME = "edge-ad"
 FORMAT_VERSION = 4
 FIRST_WITH_TEMPLATES = 3
 MANIFEST_ENTRY = "manifest.json"
+MASK_ENTRY = "given_roi.png"
 STAGE_COUNT = 4
+ID_DIGITS = 16
+NOT_DECISIVE = ("format", "version", "probe_frames", "summary")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ class ModelContents:
     summary: dict[str, Any] = field(default_factory=dict)  # what fitting found, for people; inspection never reads it
     templates: tuple[Template, ...] = ()
     search_width: int | None = None  # beside a cascade, the width of frame that the templates' pixels belong to
+    given_roi: bytes | None = None  # the mask that `fit` was given, as a PNG, for the next fit
+
+    @property
+    def id(self) -> str:
+        """A hash of all that decides verdicts. It is computed, so an edited file does not pass for its original."""
+        return str(self.manifest()["id"])
 
     @property
     def exits(self) -> tuple[Exits, ...]:
@@ -68,10 +78,9 @@ class ModelContents:
 
     def entries(self) -> dict[str, bytes]:
         """Everything that the file holds, by name."""
-        arrays: dict[str, bytes] = {}
-        manifest = json.dumps(self._described(arrays), indent=2, allow_nan=False).encode()
-        graphs = {graph_entry(stage): graph for stage, graph in enumerate(self.cascade.graphs if self.cascade else ())}
-        entries = {MANIFEST_ENTRY: manifest, **graphs, **arrays}
+        parts: dict[str, bytes] = {}
+        manifest = json.dumps(self._described(parts), indent=2, allow_nan=False).encode()
+        entries = {MANIFEST_ENTRY: manifest, **parts, **({MASK_ENTRY: self.given_roi} if self.given_roi else {})}
         _check_size("the model's manifest", len(manifest), MAX_MANIFEST_BYTES)
         _check_size("the model", sum(map(len, entries.values())), MAX_MODEL_BYTES)
         return entries
@@ -84,8 +93,10 @@ class ModelContents:
         return FIRST_WITH_TEMPLATES - 1 if self.cascade and not self.templates else FIRST_WITH_TEMPLATES
 
     def _described(self, arrays: dict[str, bytes]) -> dict[str, Any]:
+        """The manifest. The graphs and arrays go into `arrays`."""
         cascade = self.cascade
-        return {
+        arrays.update((graph_entry(stage), graph) for stage, graph in enumerate(cascade.graphs if cascade else ()))
+        manifest = {
             "format": FORMAT_NAME,
             "version": self._least_version,
             "preparation": describe(cascade and cascade.preparation, "", arrays),
@@ -96,6 +107,17 @@ class ModelContents:
             "search_width": self.search_width,
             "summary": self.summary,
         }
+        return {"id": _digest(manifest, arrays), **manifest}
+
+
+def _digest(manifest: dict[str, Any], arrays: dict[str, bytes]) -> str:
+    decisive = json.dumps({key: value for key, value in manifest.items() if key not in NOT_DECISIVE})
+    # Reading a file turns some whole numbers into floats, and must not change its id.
+    digest = hashlib.sha256(json.dumps(json.loads(decisive, parse_int=float), sort_keys=True).encode())
+    for name in sorted(arrays):
+        if not name.startswith(NOT_DECISIVE):
+            digest.update(arrays[name])
+    return digest.hexdigest()[:ID_DIGITS]
 
 
 def graph_entry(stage: int) -> str:
@@ -153,7 +175,8 @@ def _read_archive(archive: zipfile.ZipFile) -> ModelContents:
         if templates:
             widest = math.isqrt(int(MAX_FRAME_PIXELS * cascade.preparation.aspect_range[1]))
             search_width = whole(manifest["search_width"], "search_width", 1, widest)
-    return ModelContents(cascade, dict(manifest["summary"]), templates, search_width)
+    given_roi = read(MASK_ENTRY) if MASK_ENTRY in entries else None
+    return ModelContents(cascade, dict(manifest["summary"]), templates, search_width, given_roi)
 
 
 def _parse_exits(stages: list[dict[str, Any]]) -> tuple[Exits, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 
 import cv2
 import numpy as np
@@ -13,6 +14,10 @@ from .preparation import Preparation
 MOST_REGIONS = 100  # A ruined large frame has thousands, and boxing them would hold up the line.
 FRAME_FAULTS = ("pose", "missing", "blank")  # Their region is the whole frame, and stays the first.
 REASONS = ("anomaly", "colour", "template", *FRAME_FAULTS)
+
+
+def utc_now() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds")
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,11 @@ class Result:
     pose: Pose | None  # None if the model does not align, or there is no part
     backend: str  # the cascade's, or without one the templates'
     ms: float
+    model: str  # its id
     step_ms: dict[str, float] = field(repr=False)
     source_wh: Size = field(repr=False)
     bits: int = field(repr=False)  # how many of a uint16 frame's were taken to be in use
+    timestamp: str = field(default_factory=utc_now)  # of the verdict, in ISO 8601
     template_backend: str | None = None
     template_maps: dict[str, Array] | None = field(default=None, repr=False)  # from an exhaustive search
     _preparation: Preparation | None = field(default=None, repr=False)

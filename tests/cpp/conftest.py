@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import cv2
@@ -12,6 +13,7 @@ from cpp_fuzz import KNOWN_LEAKS
 from planted import plant, shape
 
 ROOT = Path(__file__).parents[2]
+UNLIKE = {"ms": 0, "timestamp": "", "error": ""}  # The two systems word some causes otherwise.
 
 
 @pytest.fixture(scope="session")
@@ -51,8 +53,8 @@ def same_rows():
             for each in (reference, *reference.get("regions", ())):
                 each |= {"score": pytest.approx(each["score"], rel=2e-3, abs=1e-5)} if "score" in each else {}
             reference |= {"pose": pytest.approx(reference["pose"], abs=0.02)} if "pose" in reference else {}
-            # The two systems word some causes otherwise.
-            assert row | {"ms": 0, "error": ""} == reference | {"ms": 0, "error": ""}
+            assert row | UNLIKE == reference | UNLIKE
+            assert abs(datetime.fromisoformat(row["timestamp"]) - datetime.now(timezone.utc)) < timedelta(minutes=9)
         return rows[0]
 
     return compare

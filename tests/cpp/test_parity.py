@@ -65,6 +65,10 @@ def test_files_that_cannot_be_judged_are_errors_and_the_batch_goes_on(native, ru
     huge = bytearray(cv2.imencode(".bmp", frames[0])[1].tobytes())
     huge[18:26] = np.int32([30_000, 30_000]).tobytes()
     contents = {"cut.jpg": jpeg[:-2000], "empty.png": b"", "text.png": b"text", "huge.bmp": huge, 'a "é".jpg': jpeg}
+    tiff = cv2.imencode(".tif", frames[0])[1].tobytes()
+    hole = tiff[:50_000] + bytes(20_000) + tiff[70_000:]
+    contents = {"marked.jpg": jpeg[:-2000] + jpeg[-2:], "hole.tif": hole, **contents}
+    contents |= {"padded.jpg": jpeg[:-2] + bytes(30) + jpeg[-2:], "whole.tif": tiff}
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
     cv2.imwritemulti(str(tmp_path / "pages.tif"), frames[:2])
@@ -82,7 +86,7 @@ def test_files_that_cannot_be_judged_are_errors_and_the_batch_goes_on(native, ru
         "cpu",
     )
     rows = same_rows(native(*arguments), run("inspect", *arguments))
-    assert [row["verdict"] for row in rows] == ["error"] * 8 + ["good"] and "too large" in rows[-2]["error"]
+    assert [row["verdict"] for row in rows] == ["error"] * 10 + ["good"] * 3 and "too large" in rows[-4]["error"]
 
 
 def test_a_model_of_format_1_opens(native, run, same_rows, paths, frames, write_image, tmp_path):
@@ -94,7 +98,9 @@ def test_a_model_of_format_1_opens(native, run, same_rows, paths, frames, write_
     old |= {"version": 1, "preparation": {name: manifest["preparation"][name] for name in first}}
     (tmp_path / "old.ead").write_bytes(zipped({**entries, "manifest.json": json.dumps(old)}))
     arguments = "old.ead", write_image("frame.png", frames[3]), "--json", "--backend", "cpu"
-    assert same_rows(native(*arguments), run("inspect", *arguments))[0]["regions"]
+    status, output, _ = run("inspect", *arguments)
+    without_id = json.dumps(json.loads(output) | {"model": None})  # C++ gives the id that a file states.
+    assert same_rows(native(*arguments), (status, without_id))[0]["regions"]
     assert "no probe frames" in native("old.ead", "--verify")[2]
 
 

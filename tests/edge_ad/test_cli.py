@@ -30,8 +30,9 @@ def test_json_lines_and_exit_status(run, parts, model_path):
     status, output, _ = run("inspect", model_path, "empty.png", "./parts", "Thumbs.db", "nothing", "--json")
     empty, bad, good, nothing = map(json.loads, output.splitlines())
     assert status == 2
-    assert empty == {"source": "empty.png", "verdict": "error", "error": "the file is empty"}
-    assert list(bad) == ["source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "pose"]
+    assert list(empty.values())[:3] == ["empty.png", "error", "the file is empty"]
+    assert list(empty)[3:] == list(bad)[9:] == ["model", "timestamp"]
+    assert list(bad)[:9] == ["source", "verdict", "reason", "score", "stages", "backend", "ms", "regions", "pose"]
     assert (bad["source"], bad["verdict"], bad["regions"][0]["label"]) == ("./parts/bad/a.png", "defective", "anomaly")
     assert (good["verdict"], good["regions"], nothing["verdict"]) == ("good", [], "error")
 

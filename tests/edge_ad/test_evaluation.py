@@ -79,3 +79,12 @@ def test_real_bottles():
     assert lazy.recall >= 0.98
     assert lazy.false_reject_rate <= 0.05
     assert sum(lazy.exits["good"][:3]) >= lazy.good / 2
+
+
+@pytest.mark.parametrize("name", ["OK", "Pass", "normal", "Good parts"])
+def test_the_usual_names_of_good_parts(model_path, write_image, new_frames, bad_frames, tmp_path, name):
+    write_image(f"{name}/a.png", new_frames[1])
+    for other in ("NOK", "abnormal", "passivation"):
+        write_image(f"{other}/a.png", bad_frames["chip"])
+    evaluation = edge_ad.evaluate(model_path, tmp_path)
+    assert (evaluation.folders["good"], evaluation.bad, evaluation.image_auroc) == ({name: 1}, 3, 1)

@@ -10,6 +10,7 @@ from edge_ad_runtime.preparation import Preparation
 
 MASK = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)
 MASK[170:215, 235:290] = 0  # a hole on the part, as for a date code
+PAINTS = [(255, 0, 0), (0, 255, 255), (255, 210, 180), (40, 0, 0), (215, 215, 215)]  # on a white page
 
 
 @pytest.mark.parametrize("options", [{"align": "off"}, {"align": "shift"}, {"align": "off", "min_defect": 4}])
@@ -46,6 +47,7 @@ def test_masks_as_users_save_them_select_the_same_pixels(write_image):
         "ones.png": MASK // 255,
         "deep.tif": MASK.astype(np.uint16) * 257,
         "red.bmp": np.dstack([0 * MASK, 0 * MASK, MASK]),
+        "green on clear.png": np.dstack([255 - MASK, white[..., 0], 255 - MASK, MASK]),
         "lossy.jpg": MASK,
         "transparent.png": np.dstack([white, MASK]),
         "opaque.png": np.dstack([MASK, MASK, MASK, white[..., 0]]),
@@ -58,6 +60,13 @@ def test_masks_as_users_save_them_select_the_same_pixels(write_image):
     ("mask", "cause"),
     [
         (0 * MASK, "selects nothing"),
+        *(
+            (np.where(MASK[..., None], paint, 255).astype(np.uint8), "ambiguous.*white, and the rest black")
+            for paint in PAINTS
+        ),
+        ((300, 0, 100, 100), "reaches outside the 384 x 384"),
+        ((0, 0, 100), "four whole numbers"),
+        ((0, 0, 100, 0), "selects only"),
         (MASK[:200], "shape unlike"),
         (np.pad(np.ones((4, 4), bool), 190), "selects only 4 x 4"),
         (np.eye(384, dtype=bool), "too thin"),

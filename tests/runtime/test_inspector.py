@@ -147,3 +147,11 @@ def test_inspecting_loads_only_the_runtime_and_reports_to_no_one(model_path, tmp
     assert not any(tmp_path.iterdir())  # ONNX Runtime's telemetry would keep a device's identifier and its queue there.
     assert "onnxruntime" in loaded
     assert not loaded & {"edge_ad_export", "huggingface_hub", "onnx", "safetensors", "scipy", "torch"}
+
+
+def test_a_setting_cannot_be_assigned_in_vain(model_path):
+    with Inspector(model_path, threshold=1.5) as inspector:
+        for name, value in {"threshold": 0.1, "backend": "cuda", "threads": 1}.items():
+            with pytest.raises(AttributeError, match=f"open another.*{name}="):
+                setattr(inspector, name, value)
+        assert inspector.threshold == 1.5

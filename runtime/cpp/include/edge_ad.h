@@ -95,10 +95,12 @@ EDGE_AD_API const char* edge_ad_error(void);
 EDGE_AD_API edge_ad_status edge_ad_model_open(const char* path, const edge_ad_options* options, edge_ad_model** model);
 EDGE_AD_API void edge_ad_model_free(edge_ad_model* model);
 
-/* The cascade's backend or, without a cascade, the templates'. These three strings last as long as the model. */
+/* The cascade's backend or, without a cascade, the templates'. These four strings last as long as the model. */
 EDGE_AD_API const char* edge_ad_model_backend(const edge_ad_model* model);
 /* NULL without templates. */
 EDGE_AD_API const char* edge_ad_model_template_backend(const edge_ad_model* model);
+/* The id that the file states, for your records. NULL if it was last saved before version 0.6. */
+EDGE_AD_API const char* edge_ad_model_id(const edge_ad_model* model);
 /* A line for each backend that "auto" found installed and could not use. Log it. */
 EDGE_AD_API const char* edge_ad_model_warnings(const edge_ad_model* model);
 

@@ -72,6 +72,7 @@ public:
 
     std::string backend() const { return detail::text(edge_ad_model_backend(get())); }
     std::string template_backend() const { return detail::text(edge_ad_model_template_backend(get())); }
+    std::string id() const { return detail::text(edge_ad_model_id(get())); }
     std::string warnings() const { return detail::text(edge_ad_model_warnings(get())); }
     void verify() const { detail::check(edge_ad_model_verify(get())); }
     const edge_ad_model* get() const { return handle_.get(); }

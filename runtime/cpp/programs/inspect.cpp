@@ -1,8 +1,10 @@
 // edge-ad-inspect: `edge-ad inspect` for image files, with no Python.
 #include <getopt.h>
 
+#include <chrono>
 #include <cmath>
 #include <csignal>
+#include <iomanip>
 #include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -105,6 +107,15 @@ std::string json_score(double score) { return json(std::ceil(score * 1e6) / 1e6)
 
 std::string json_short(double value) { return json(std::rint(value * 100) / 100 + 0.0); }
 
+void end_json_row(const edge_ad::Model& model) {
+    using namespace std::chrono;
+    const auto ms = duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count();
+    const std::time_t whole = ms / 1000;
+    std::cout << R"(, "model": )" << (model.id().empty() ? "null" : json(model.id())) << R"(, "timestamp": ")"
+              << std::put_time(std::gmtime(&whole), "%FT%T") << cv::format(".%03d+00:00\"}", int(ms % 1000))
+              << std::endl;
+}
+
 void print_json(const std::string& source, const edge_ad::Result& result, const edge_ad::Model& model) {
     std::cout << R"({"source": )" << json(source) << R"(, "verdict": )" << json(result.defective ? "defective" : "good")
               << R"(, "reason": )" << (result.defective ? json(result.reason) : "null") << R"(, "score": )"
@@ -122,7 +133,7 @@ void print_json(const std::string& source, const edge_ad::Result& result, const 
     if (const auto& pose = result.pose)
         std::cout << R"(, "pose": {"x": )" << json_short(pose->x) << R"(, "y": )" << json_short(pose->y)
                   << R"(, "angle": )" << json_short(pose->angle) << '}';
-    std::cout << '}' << std::endl;
+    end_json_row(model);
 }
 
 void print_text(const std::string& source, const edge_ad::Result& result) {
@@ -166,11 +177,13 @@ int run(const Arguments& arguments) {
             work();
         } catch (const std::exception& error) {
             ++errors;
-            if (arguments.as_json)
+            if (arguments.as_json) {
                 std::cout << R"({"source": )" << json(source) << R"(, "verdict": "error", "error": )"
-                          << json(error.what()) << '}' << std::endl;
-            else
+                          << json(error.what());
+                end_json_row(model);
+            } else {
                 std::cout << "error            " << source << ": " << error.what() << std::endl;
+            }
         }
     };
     for (auto source = arguments.names.begin() + 1; source != arguments.names.end(); ++source) {

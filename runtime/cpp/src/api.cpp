@@ -119,6 +119,10 @@ const char* edge_ad_model_template_backend(const edge_ad_model* model) {
     return model && model->shared->detector ? model->shared->detector->backend.c_str() : nullptr;
 }
 
+const char* edge_ad_model_id(const edge_ad_model* model) {
+    return model && !model->shared->id.empty() ? model->shared->id.c_str() : nullptr;
+}
+
 const char* edge_ad_model_warnings(const edge_ad_model* model) { return model ? model->shared->warnings.c_str() : ""; }
 
 edge_ad_status edge_ad_model_verify(const edge_ad_model* model) {

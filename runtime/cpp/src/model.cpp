@@ -17,6 +17,7 @@ void read_model(const std::string& path, Model& model) {
     if (version > FORMAT_VERSION)
         fail(EDGE_AD_MODEL_ERROR, "it has format version ", version, ", newer than the ", FORMAT_VERSION,
              " that this edge-ad reads; upgrade edge-ad");
+    if (manifest.has("id")) model.id = manifest["id"].text();
     const bool has_templates = version >= FIRST_WITH_TEMPLATES && !manifest["templates"].items(0, INT_MAX).empty();
     // Only null means no cascade. If a lost key did too, its defects would pass.
     if (!manifest["preparation"].is_null()) model.cascade = std::make_unique<Cascade>(archive, manifest, has_templates);

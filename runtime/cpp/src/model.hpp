@@ -13,7 +13,7 @@ struct Model {
     double threshold;
     std::unique_ptr<Cascade> cascade;
     std::unique_ptr<Detector> detector;
-    std::string warnings;
+    std::string id, warnings;
 };
 
 class Inspector {

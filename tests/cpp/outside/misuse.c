@@ -46,6 +46,7 @@ int main(int count, char** arguments) {
     REFUSED(BACKEND, "not ONNX Runtime", edge_ad_model_open(path, &options, &model));
     REFUSED(INPUT, "null", edge_ad_state_create(NULL, &state));
     REFUSED(INPUT, "null", edge_ad_model_verify(NULL));
+    EXPECT(!edge_ad_model_id(NULL));
     EXPECT(!edge_ad_model_backend(NULL) && !edge_ad_model_template_backend(NULL) && !*edge_ad_model_warnings(NULL));
     edge_ad_model_free(NULL), edge_ad_state_free(NULL);
 

@@ -1,0 +1,59 @@
+"""Open things with FFmpeg, and hear what it has to say: of much damage it tells only in its log."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import av
+from av.container import InputContainer
+
+# Sound videos set these off: makers' own metadata, a start within a sequence, parameters sent ahead of their frame,
+# and the end of an HTTP answer that stated no length.
+HARMLESS = re.compile(rf"SEI|VUI|APP|EXIF|[Tt]imestamp|timecode|mmco|exceeds max|no frame!|should be {2**64 - 1}")
+# These are logged as less than errors.
+TELLING = re.compile(r"concealing|RTP: missed|Error parsing NAL|undecodable NALU|freeing incomplete packet")
+
+Log = list[tuple[int, str, str]]  # the level, the speaker and the message
+
+av.logging.set_level(av.logging.INFO)
+av.logging.set_skip_repeated(False)
+logging.getLogger("libav").propagate = False  # Its messages may quote an address, password and all.
+logging.getLogger("libav").addHandler(logging.NullHandler())
+
+
+@contextmanager
+def listening(to_workers: bool = False) -> Iterator[Log]:
+    """The log of this thread or, for one listener at a time, of all threads that have no listener of their own."""
+    with av.logging.Capture(local=not to_workers) as log:
+        yield log
+
+
+def take(log: Log) -> Log:
+    """Remove and return what was said. A decoder's workers may be adding to it."""
+    said = log[:]
+    del log[: len(said)]
+    return said
+
+
+def tells_of_damage(said: Iterable[tuple[int, str, str]]) -> bool:
+    return any(
+        TELLING.search(message) or (level <= av.logging.ERROR and not HARMLESS.search(message))
+        for level, _, message in said
+    )
+
+
+def open_video(address: str, timeout: float | None = None, **options: str) -> InputContainer:
+    """Read as little ahead as finds the video. More would delay a stream, and tell of damage before its place."""
+    for probing in ({"probesize": "32"}, {}):
+        container = av.open(address, container_options=options | probing, timeout=timeout, metadata_errors="replace")
+        if any(stream.codec_context for stream in container.streams.video):
+            return container
+        container.close()
+    raise av.error.DecoderNotFoundError(0, "no video that can be decoded")
+
+
+def video_of(container: InputContainer) -> av.VideoStream:
+    """The first, passing over cover art."""
+    videos = [stream for stream in container.streams.video if stream.codec_context]
+    return min(videos, key=lambda stream: bool(stream.disposition & av.stream.Disposition.attached_pic))

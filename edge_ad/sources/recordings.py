@@ -1,0 +1,138 @@
+"""Every frame of a video file, and an error wherever some are missing."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from .decoder import Decoder
+from .ffmpeg import Log, listening, open_video, take, tells_of_damage, video_of
+from .pictures import Picture, Pictures
+
+UNREADABLE = "cannot decode the video: it is empty, cut off, damaged or in an unknown format"
+GAP = "the video is cut off or damaged: frames are missing here"
+EVERY_CORE = 0
+USUAL_FPS = 25
+BARE = ("mjpeg", "jpeg_pipe", "h264", "hevc")  # They have no clock.
+UNTIMED = ("avi", "mpeg")  # They do not state when each of their reordered frames is shown.
+TS_PACKET_BYTES = (188, 192, 204)
+DURATION_SLACK = 0.25  # seconds
+
+
+class _Damage(Exception):
+    """Several threads were decoding, so which frames it touched is not known."""
+
+
+def read_video_file(path: str) -> Pictures:
+    """On every core up to the first damage, and from there on one. Only one thread at a time may call this."""
+    if not Path(path).is_file():
+        yield Picture(error="cannot read the file: it does not exist or is not a regular file", is_gap=True)
+        return
+    address, given = str(Path(path).resolve()), 0  # FFmpeg would take `a:b.avi` for an address.
+    try:
+        for picture in read_recording(address, threads=EVERY_CORE):
+            yield picture
+            given += 1
+    except _Damage:
+        yield from islice(read_recording(address), given, None)
+
+
+def read_recording(address: str, timeout: float | None = None, threads: int = 1) -> Pictures:
+    with listening(to_workers=threads != 1) as log:
+        try:
+            container = open_video(address, timeout)
+        except av.FFmpegError:
+            yield Picture(error=UNREADABLE, is_gap=True)
+            return
+        with container, closing(_pictures(container, log, threads)) as pictures:
+            video, seconds = video_of(container), None
+            fps = float(video.average_rate or video.codec_context.framerate or USUAL_FPS)
+            for picture in pictures:
+                following = 0 if seconds is None else seconds + 1 / fps
+                seconds = following if picture.seconds is None else picture.seconds
+                yield picture._replace(seconds=seconds)
+            if seconds is None:
+                yield Picture(error=UNREADABLE, is_gap=True)
+
+
+def _pictures(container: InputContainer, log: Log, threads: int) -> Pictures:
+    video = video_of(container)
+    decoder = Decoder(video.codec_context, log, is_live=False, threads=threads)
+    try:
+        for picture in _decoded(container, video, decoder, log):
+            if threads != 1 and (decoder.met_damage or picture.error or tells_of_damage(log)):
+                raise _Damage
+            yield picture
+    finally:
+        video.codec_context.flush_buffers()  # A worker that still logs would deadlock with the decoder's release.
+
+
+def _decoded(container: InputContainer, video: av.VideoStream, decoder: Decoder, log: Log) -> Iterator[Picture]:
+    progress, was_corrupt, has_gap = _Progress(container, video), False, False
+    # Of what was said on opening, only this is about frames. The rest is about headers, or is said again.
+    log[:] = [said for said in take(log) if "EBML" in said[2] or "Packet corrupt" in said[2]]
+    try:
+        for packet in container.demux():
+            said = take(log)
+            if has_gap := tells_of_damage(said):
+                decoder.note_gap()
+            if not packet.buffer_ptr:  # the end
+                break
+            if has_gap:
+                yield Picture(error=GAP, is_gap=True)
+            seconds = progress.note(packet)
+            is_corrupt = any(f"Packet corrupt (stream = {video.index}," in message for _, _, message in said)
+            if packet.stream_index == video.index:
+                # In MPEG-TS, word of a lost piece comes with the frame before it.
+                is_corrupt |= packet.is_corrupt
+                yield from decoder.decode(packet, seconds, is_corrupt or was_corrupt)
+                was_corrupt = False
+            was_corrupt |= is_corrupt
+    except av.FFmpegError:
+        has_gap = True
+    yield from decoder.finish()
+    if has_gap or progress.is_short:
+        yield Picture(error=GAP, is_gap=True)
+
+
+class _Progress:
+    """How far a file has been read. FFmpeg does not always tell when one ends early."""
+
+    def __init__(self, container: InputContainer, video: av.VideoStream) -> None:
+        self._container, self._video = container, video
+        self._start = None if container.format.name == "avi" else video.start_time
+        self._frames = self._bytes = 0
+        self._seconds = 0.0
+
+    def note(self, packet: "av.Packet[Any]") -> float | None:
+        """Return a video packet's time from the start."""
+        if packet.pts is not None:
+            self._seconds = max(self._seconds, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream_index != self._video.index:
+            return None
+        self._frames, self._bytes = (packet.dts or 0) + 1, (packet.pos or 0) + packet.size
+        kind = self._container.format.name
+        if kind in BARE or (kind in UNTIMED and self._video.codec_context.has_b_frames):
+            return None
+        self._start = packet.pts if self._start is None else self._start
+        return None if packet.pts is None else float((packet.pts - (self._start or 0)) * packet.time_base)
+
+    @property
+    def is_short(self) -> bool:
+        size = self._container.size or 0
+        match self._container.format.name:
+            case "avi":  # Its clock counts frames, those of a pause too.
+                return self._frames < self._video.frames
+            case "asf" | "flv":
+                return self._seconds + DURATION_SLACK < (self._container.duration or 0) / av.time_base
+            case "mov,mp4,m4a,3gp,3g2,mj2" if size and (index := self._video.index_entries):
+                return bool(index[len(index) - 1].pos >= size)
+            case "mpegts":
+                return all(size % packet_bytes for packet_bytes in TS_PACKET_BYTES)
+            case "yuv4mpegpipe":
+                return self._bytes < size
+        return False
