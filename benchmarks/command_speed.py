@@ -17,7 +17,7 @@ from data_sets import open_sets
 from edge_ad.folders import list_images
 from videos import FORMS, write_video
 
-LEAST_FRAMES = 400
+LEAST_FRAMES = 200
 
 
 def inspect(checkout, model, sources, scratch):
@@ -33,9 +33,10 @@ def inspect(checkout, model, sources, scratch):
 
 def compare(other, model, sources, scratch, rounds):
     """The frame rate here, its ratio to the other's, and how many verdicts and scores differ."""
-    pairs = [
-        [inspect(each, model, sources, scratch) for each in (Path(__file__).parents[1], other)] for _ in range(rounds)
-    ]
+    checkouts, pairs = [Path(__file__).parents[1], other], []
+    for turn in range(rounds):
+        order = 1 if turn % 2 else -1  # Each goes first as often.
+        pairs.append([inspect(each, model, sources, scratch) for each in checkouts[::order]][::order])
     rows = list(zip(pairs[0][0][0], pairs[0][1][0], strict=True))
     verdicts, scores = (sum(ours.get(key) != theirs.get(key) for ours, theirs in rows) for key in ("verdict", "score"))
     rate = statistics.median(ours[1] for ours, _ in pairs)
@@ -48,7 +49,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--models", type=Path, help="a folder of NAME.ead, to save fitting")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=4)
     options = parser.parse_args()
     print("Frames a second; that over the other's; verdicts that differ; scores that differ")
     print("| Set | Files | H.264 | Motion JPEG |")

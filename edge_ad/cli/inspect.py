@@ -29,7 +29,8 @@ def run(options: Namespace) -> int:
         log = CsvLog(Path(options.csv), [options.model, *options.sources]) if options.csv else None
         if log:
             stack.callback(log.close)
-        feed = Feed(options.sources, settings, options.watch, log.file_ids() if log and options.watch else set())
+        logged = None if log is None else log.file_ids() if options.watch else set()
+        feed = Feed(options.sources, settings, options.watch, logged)
         overlays = OverlayFolder(Path(options.save)) if options.save else None
         stack.enter_context(_on_interrupt(feed.stop))
         if options.backend == "auto" and not options.json:  # Each line of JSON names it.

@@ -1,5 +1,7 @@
 """Frames from files, folders, videos and live sources, decoded while the last frame is judged."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Set
 from contextlib import closing, suppress
@@ -31,9 +33,10 @@ class Feed:
     """Files and videos are read in the order given. Each live source and watched folder runs beside them."""
 
     def __init__(
-        self, sources: list[str], settings: Settings, watch: bool = False, logged: Set[str] = frozenset()
+        self, sources: list[str], settings: Settings, watch: bool = False, logged: Set[str] | None = None
     ) -> None:
-        """A watched folder passes over the files whose ids are `logged`."""
+        """With a log, files get ids, and a watched folder passes over those that are `logged`."""
+        self._has_log = logged is not None
         self._sources = sources
         self._inbox = Inbox()
         self._stopping = self._files_done = False
@@ -46,7 +49,7 @@ class Feed:
             raise InputError("there are no images among the sources")
         files = [source for source in stored if source not in watched]
         self._live_readers = [self._reader(source.name, source.read) for source in self._live]
-        self._watches = [FolderWatch(folder, self._inbox, settings.timeout, logged) for folder in watched]
+        self._watches = [FolderWatch(folder, self._inbox, settings.timeout, logged or set()) for folder in watched]
         self._readers = [self._reader(watch.folder, watch.read) for watch in self._watches]
         self._readers.append(self._reader("the files", partial(self._read_files, files)))
 
@@ -94,13 +97,16 @@ class Feed:
         return threading.Thread(target=guarded, daemon=True)
 
     def _read_files(self, sources: list[str]) -> None:
+        if sys.platform == "linux":
+            with suppress(OSError):  # On waking, this thread then does not push one of the detector's off its core.
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         for path, problem in expand_sources(sources) if sources else ():
             if not problem and is_video_file(path):
                 self._read_video(path)
                 continue
             capture = Capture(without_secrets(path), error=problem and scrubbed(problem, [path]))
             with suppress(OSError):  # Reading it gives the cause.
-                capture.file_id = file_id(path)
+                capture.file_id = file_id(path) if self._has_log else None
             try:
                 capture.frame = None if problem else read_image(path)
             except FrameError as error:

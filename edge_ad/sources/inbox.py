@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from edge_ad_runtime.aliases import Array
 
-READ_AHEAD = 2  # frames, for a source that can wait
+# A source that can wait is read in runs. Woken for every frame, its thread costs a tenth of the frame rate.
+READ_AHEAD, REFILL_AT = 10, 1  # frames
+MOST_READ_AHEAD_BYTES = 64_000_000
 MOST_LIVE_FRAMES = 32  # enough for the burst that a stream sends as it opens, and under a second of delay
 MOST_LIVE_BYTES = 256_000_000
 
@@ -38,8 +40,10 @@ class Inbox:
 
     def put(self, capture: Capture) -> None:
         """Add a capture when there is room."""
+        room = READ_AHEAD if capture.frame is None else min(READ_AHEAD, MOST_READ_AHEAD_BYTES // capture.frame.nbytes)
         with self._changed:
-            self._changed.wait_for(lambda: len(self._captures) - len(self._live) < READ_AHEAD or self.closed.is_set())
+            if self._undroppable >= room:
+                self._changed.wait_for(lambda: self._undroppable <= REFILL_AT or self.closed.is_set())
             self._add(capture)
 
     def offer(self, capture: Capture) -> None:
@@ -60,7 +64,8 @@ class Inbox:
             capture = self._captures.popleft()
             if self._live and self._live[0] is capture:
                 self._live.popleft()
-            self._changed.notify_all()
+            if self._undroppable <= REFILL_AT:
+                self._changed.notify_all()
             return capture
 
     def close(self) -> None:
@@ -68,6 +73,10 @@ class Inbox:
         with self._changed:
             self.closed.set()
             self._changed.notify_all()
+
+    @property
+    def _undroppable(self) -> int:
+        return len(self._captures) - len(self._live)
 
     def _add(self, capture: Capture) -> None:
         if self.closed.is_set():

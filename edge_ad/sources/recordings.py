@@ -1,5 +1,6 @@
 """Every frame of a video file, and an error wherever some are missing."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
@@ -15,7 +16,7 @@ from .pictures import Picture, Pictures
 
 UNREADABLE = "cannot decode the video: it is empty, cut off, damaged or in an unknown format"
 GAP = "the video is cut off or damaged: frames are missing here"
-EVERY_CORE = 0
+MOST_THREADS = 8
 USUAL_FPS = 25
 BARE = ("mjpeg", "jpeg_pipe", "h264", "hevc")  # They have no clock.
 UNTIMED = ("avi", "mpeg")  # They do not state when each of their reordered frames is shown.
@@ -34,7 +35,7 @@ def read_video_file(path: str) -> Pictures:
         return
     address, given = str(Path(path).resolve()), 0  # FFmpeg would take `a:b.avi` for an address.
     try:
-        for picture in read_recording(address, threads=EVERY_CORE):
+        for picture in read_recording(address, threads=max(min(os.cpu_count() or 1, MOST_THREADS), 2)):
             yield picture
             given += 1
     except _Damage:

@@ -155,7 +155,7 @@ def test_a_file_is_decoded_ahead_but_not_without_bound(monkeypatch, wait_for):
     monkeypatch.setattr(recordings, "read_video_file", lambda _: (decoded.append(0) or Picture() for _ in range(50)))
     captures = iter(Feed(["line.avi"], Settings()))
     next(captures)
-    wait_for(lambda: len(decoded) >= 2 + READ_AHEAD)  # while the first is being judged
+    wait_for(lambda: len(decoded) > READ_AHEAD)  # while the first is being judged
     time.sleep(0.1)
-    assert len(decoded) == 2 + READ_AHEAD
+    assert len(decoded) <= 2 + READ_AHEAD
     assert [capture.error for capture in captures] == [None] * 49

@@ -86,10 +86,10 @@ def test_a_file_that_goes_before_its_turn_is_an_error_unless_it_was_renamed(watc
 
 
 def test_stopping_a_watch_with_files_waiting_is_reported(write_image, new_frames, tmp_path):
-    for number in range(10):
+    for number in range(30):
         write_image(f"{number}.png", new_frames[0])
     feed = Feed([str(tmp_path)], Settings(), watch=True)
-    assert len([feed.stop() for _ in feed]) < 10
+    assert len([feed.stop() for _ in feed]) < 30
     assert feed.cut_short
 
 
