@@ -60,7 +60,8 @@ def _open(device: str, mode: Mode) -> InputContainer:
         name = PIXEL_FORMATS.get(mode.pixel_format.lower(), mode.pixel_format.lower())
         camera = _request(device, mode, name)
         context = camera.streams.video[0].codec_context
-        if name not in (context.name, context.pix_fmt):
+        # A codec has no pixel format before its first frame, and PyAV 17 crashes if it is asked for one.
+        if name != (context.pix_fmt if context.name == "rawvideo" else context.name):
             camera.close()
             raise SourceError(f"the camera has no pixel format {mode.pixel_format}; v4l2-ctl --list-formats names them")
         return camera

@@ -21,7 +21,7 @@ def read_pipeline(pipeline: str, settings: Settings) -> Connection:
     limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, ms] if HAS_TIMEOUTS else []
     video = cv2.VideoCapture(pipeline, cv2.CAP_GSTREAMER, limits)
     try:
-        reads_file = bool(re.search(r"\bfilesrc\b|file://", pipeline))
+        reads_file = bool(re.search(r"filesrc\b|file://", pipeline))
         if not video.isOpened():
             raise (HopelessError if reads_file else SourceError)(NO_ANSWER)
         is_recording = reads_file or 0 < video.get(cv2.CAP_PROP_FRAME_COUNT) < 2**31
@@ -34,6 +34,8 @@ def read_pipeline(pipeline: str, settings: Settings) -> Connection:
             yield Picture(read[1], seconds=video.get(cv2.CAP_PROP_POS_MSEC) / 1000, is_predicted=is_predicted)
         if last_key == -math.inf and is_recording:
             raise HopelessError("the pipeline gave no frame")
+        if "num-buffers" in pipeline and not is_recording:
+            raise HopelessError("the source is lost: the pipeline ended")
     finally:
         video.release()
 
