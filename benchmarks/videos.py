@@ -11,6 +11,7 @@ FORMS = {
     "mjpeg.mkv": ("mjpeg", "yuvj422p", {}),
     "mjpeg.mov": ("mjpeg", "yuvj420p", {}),
     "bare.mjpeg": ("mjpeg", "yuvj420p", {}),
+    "multipart.mjpg": ("mjpeg", "yuvj420p", {}),
     "h264.mp4": ("libx264", "yuv420p", H264),
     "h264.mkv": ("libx264", "yuv420p", H264),
     "h264.ts": ("libx264", "yuv420p", H264),
@@ -34,7 +35,7 @@ FORMS = {
 def write_video(path, frames, form=None, key_interval=8, times=None, change=lambda number, content: content):
     """`times` are in 25ths of a second. `change` gives the bytes to write for each packet, or None to leave it out."""
     codec, pixel_format, options = form or FORMS[path.name]
-    with av.open(str(path), "w") as container:
+    with av.open(str(path), "w", "mpjpeg" if path.suffix == ".mjpg" else None) as container:
         stream = container.add_stream(codec, 25, options=options | {"g": str(key_interval)})
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt, stream.bit_rate = pixel_format, 0 if "x26" in codec else 4_000_000

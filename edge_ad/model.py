@@ -96,8 +96,10 @@ class Model(ModelContents):
                 write_model(self._with_templates_of(old, path), path)
                 return
             known = self._known_ids.get(target)
-            if known not in (None, self.id) and _id_in(target) not in (None, known, self.id):
-                raise ModelError(f"{path} has changed since it was loaded; load it again and repeat the change")
+            if known and _id_in(target) not in (None, known, self.id):
+                if known != self.id:
+                    raise ModelError(f"{path} has changed since it was loaded; load it again and repeat the change")
+                _log.warning("%s goes back to the model that was loaded from it. Later changes are undone.", path)
             write_model(self, path)
             if known:
                 self._known_ids[target] = self.id

@@ -16,7 +16,8 @@ from edge_ad_runtime.pixels import resize, size_of
 SHAPE_TOLERANCE = 0.03
 MOST_GREY_SHARE = 0.25  # Soft brushes and JPEG leave some grey at the rim; a photograph is grey all over.
 LEAST_SIDE = 16  # source pixels
-LEAST_TINT = 0.12  # of white: channels that differ by more make a colour, not a grey
+LEAST_TINT = 0.06  # of white: channels that differ by more make a colour, not a grey
+LEAST_LIGHT = 0.6  # of white, in every channel of a tinted page
 LEAST_PAINT = 16  # pixels
 
 Box = tuple[int, int, int, int]
@@ -116,9 +117,10 @@ def read_mask(mask: PathLike | Array, subject: str = "what is to be inspected") 
     if np.count_nonzero((levels > 0.2 * white) & (levels < 0.8 * white)) > MOST_GREY_SHARE * selected.sum():
         raise InputError(f"{name} has many shades: paint {subject} white, and the rest black")
     # Paint on a white page may mark what counts, or what does not.
-    whites, tinted = palest > (1 - LEAST_TINT) * white, levels - palest > LEAST_TINT * white
-    is_painted = np.ptp(colours, axis=(0, 1)).max() > LEAST_TINT * white
-    if min(whites.sum(), tinted.sum()) >= LEAST_PAINT or (selected.all() and is_painted):
+    tinted = levels - palest > LEAST_TINT * white
+    grounds = palest > (1 - LEAST_TINT) * white, palest > LEAST_LIGHT * white
+    has_paint = any(min(ground.sum(), (tinted & ~ground).sum()) >= LEAST_PAINT for ground in grounds)
+    if has_paint or (selected.all() and np.ptp(colours, axis=(0, 1)).max() > LEAST_TINT * white):
         raise InputError(
             f"{name} is ambiguous, having colour or grey on a light ground: paint {subject} white, and the rest black"
         )

@@ -40,7 +40,8 @@ def run(options: Namespace) -> int:
             verdicts[record["verdict"]] += 1
             print(json.dumps(record) if options.json else describe(record), flush=True)
             if log:
-                log.write(record, capture.file_id)
+                is_owed = record["verdict"] == "error" and capture.frame is not None  # Another run may judge it.
+                log.write(record, None if is_owed else capture.file_id)
     if not options.json and verdicts.total() > 1:
         print(", ".join(f"{verdicts[name]} {name}" for name in ("good", "defective", "error")), file=sys.stderr)
     if feed.cut_short:

@@ -110,7 +110,7 @@ class Feed:
             try:
                 capture.frame = None if problem else read_image(path)
             except FrameError as error:
-                capture.error = str(error)
+                capture.error, capture.file_id = str(error), None
             self._inbox.put(capture)
         self._files_done = True
 

@@ -8,6 +8,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from edge_ad_runtime.aliases import Array
+from edge_ad_runtime.damage import read_jpeg
 from edge_ad_runtime.errors import FrameError
 from edge_ad_runtime.images import decode_image
 from edge_ad_runtime.limits import MAX_FRAME_PIXELS
@@ -16,6 +17,7 @@ from .ffmpeg import Log, take, tells_of_damage
 from .pictures import DAMAGED, Picture
 
 MOST_REORDERED = 48  # packets: H.264's 16 frames as two fields each, and as many decoding threads
+ZEROS = bytes(32)
 BUILT_ON_DAMAGE = "the frame is built on a damaged or missing one, and so are all up to the next key frame"
 
 
@@ -48,6 +50,7 @@ class Decoder:
         self._start = None
         if packet.is_keyframe and not self._has_begun:
             self._has_begun, self._start = True, seconds
+            self._context.flush_buffers()  # so that it knows to skip what leans on earlier frames
         packet.pts = number = self._sent
         self._sent += 1
         # An empty packet would tell the decoder that the stream has ended.
@@ -58,7 +61,7 @@ class Decoder:
             if not (self._is_live or packet.is_discard):
                 yield Picture(error=BUILT_ON_DAMAGE, seconds=seconds)
             return
-        if is_damaged or not packet.size:
+        if is_damaged or not packet.size or (self._context.name == "mjpeg" and _is_zeroed_jpeg(bytes(packet))):
             self._note_damage(number)
         if not packet.is_discard:
             self._waiting[number] = seconds
@@ -127,6 +130,16 @@ class Decoder:
         kind = "gray16le" if frame.format.name.startswith("gray16") else "bgr24"
         pixels = self._reformatter.reformat(frame, format=kind, interpolation="BICUBIC", threads=1).to_ndarray()
         return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+
+def _is_zeroed_jpeg(jpeg: bytes) -> bool:
+    """FFmpeg decodes zeros as if they were the picture. A flat picture has them too, and libjpeg knows which it is."""
+    try:
+        if ZEROS in jpeg:
+            read_jpeg(jpeg)
+    except FrameError:
+        return True
+    return False
 
 
 class LiveDecoder:

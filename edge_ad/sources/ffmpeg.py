@@ -10,7 +10,8 @@ from av.container import InputContainer
 
 # Sound videos set these off: makers' own metadata, a start within a sequence, parameters sent ahead of their frame,
 # and the end of an HTTP answer that stated no length.
-HARMLESS = re.compile(rf"SEI|VUI|APP|EXIF|[Tt]imestamp|timecode|mmco|exceeds max|no frame!|should be {2**64 - 1}")
+UNSIZED_END = f"should be {2**64 - 1}"
+HARMLESS = re.compile(rf"SEI|VUI|APP|EXIF|[Tt]imestamp|timecode|mmco|exceeds max|no frame!|{UNSIZED_END}")
 # These are logged as less than errors.
 TELLING = re.compile(r"concealing|RTP: missed|Error parsing NAL|undecodable NALU|freeing incomplete packet")
 
@@ -45,9 +46,10 @@ def tells_of_damage(said: Iterable[tuple[int, str, str]]) -> bool:
 
 def open_video(address: str, timeout: float | None = None, **options: str) -> InputContainer:
     """Read as little ahead as finds the video. More would delay a stream, and tell of damage before its place."""
-    for probing in ({"probesize": "32"}, {}):
+    for probing in ({"probesize": "32", "skip_estimate_duration_from_pts": "1"}, {}):
         container = av.open(address, container_options=options | probing, timeout=timeout, metadata_errors="replace")
-        if any(stream.codec_context for stream in container.streams.video):
+        may_hide_sound = probing and not options and container.format.name == "flv"  # which counts in its duration
+        if any(stream.codec_context for stream in container.streams.video) and not may_hide_sound:
             return container
         container.close()
     raise av.error.DecoderNotFoundError(0, "no video that can be decoded")

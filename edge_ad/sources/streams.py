@@ -11,6 +11,7 @@ from av.container import InputContainer
 
 from .decoder import LiveDecoder
 from .ffmpeg import listening, open_video, take, tells_of_damage, video_of
+from .frame_ends import SLICE_STARTS, FrameEnds
 from .pictures import NO_ANSWER, Connection, HopelessError, Opened, SourceError
 from .recordings import read_recording
 
@@ -19,14 +20,13 @@ LIVE_OPTIONS = {
     "rtsp_flags": "prefer_tcp",
     "allowed_media_types": "video",
     "reorder_queue_size": "500",  # Without a queue, it does not tell of lost packets.
+    "max_packet_size": "20000000",  # MPEG-TS would be handed over in the middle of a large frame.
+    "frame_size": "1024",  # the pieces of bare JPEGs
 }
 RTP = ("rtsp", "rtp", "sdp")
-BYTE_STREAMS = ("mpegts", "mpeg", "h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe")
+BYTE_STREAMS = ("mpegts", "mpeg", "h264", "hevc", "m4v", "mpegvideo", "mjpeg")
 PARSED_OVER_RTP = ("h264", "hevc", "mpeg4", "mpeg2video", "mpeg1video")
 MOST_PIECES = 4096
-# Senders fill every piece of a frame but its last, so silence after a short piece ends a frame sooner.
-QUIET_AFTER_SHORT, QUIET_AFTER_FULL = 0.05, 0.5  # seconds
-HEADER_BYTES = 16  # by which full pieces differ
 
 Frames: TypeAlias = "Iterator[tuple[av.Packet[Any], bool]]"  # each with whether it lost a piece
 
@@ -52,17 +52,19 @@ def read_stream(address: str, patience: float) -> Connection:
         take(log)
         video, kind = video_of(container), container.format.name
         decoder, codec = LiveDecoder(video.codec_context, log), video.codec_context.name
-        is_piecemeal = kind in BYTE_STREAMS or (kind in RTP and codec in PARSED_OVER_RTP)
+        is_piecemeal = kind in BYTE_STREAMS or kind.endswith("_pipe") or (kind in RTP and codec in PARSED_OVER_RTP)
         with closing(_Receiver(container, video)) as receiver:
             yield Opened()
-            for packet, is_damaged in _joined(receiver, codec) if is_piecemeal else _whole(receiver):
+            for packet, is_damaged in (
+                _joined(receiver, codec, "rtp" if kind in RTP else kind) if is_piecemeal else _whole(receiver)
+            ):
                 take(log)  # The parser's doubts are the decoder's too.
                 yield from decoder.decode(packet, is_damaged)
             yield from decoder.finish()
 
 
 def _is_recording(address: str, container: InputContainer) -> bool:
-    if not address.lower().startswith(("http", "file")) or container.format.name == "mpjpeg":
+    if not address.lower().startswith(("http", "file")) or container.format.name in ("mpjpeg", "jpeg_pipe", "image2"):
         return address.lower().startswith("file")
     return bool(container.duration) or (container.format.name != "hls" and (container.size or 0) > 0)
 
@@ -103,23 +105,25 @@ def _whole(receiver: _Receiver) -> Frames:
         yield av.Packet(piece.content), piece.is_damaged
 
 
-def _joined(receiver: _Receiver, codec: str) -> Frames:
-    """A frame ends where the next begins, or with silence."""
-    parser, longest, is_damaged = av.CodecContext.create(codec, "r"), 0, False
+def _joined(receiver: _Receiver, codec: str, transport: str) -> Frames:
+    parser, ends, is_damaged = av.CodecContext.create(codec, "r"), FrameEnds(codec, transport), False
     quiet: float | None = None
     while True:
         try:
             piece = receiver.next(quiet)
         except queue.Empty:
-            yield from ((packet, is_damaged) for packet in parser.parse())
-            parser, quiet, is_damaged = av.CodecContext.create(codec, "r"), None, False
-            continue
-        if piece is None:
-            yield from ((packet, is_damaged) for packet in parser.parse())
-            return
-        longest = max(longest, len(piece.content))
-        quiet = QUIET_AFTER_SHORT if len(piece.content) < longest - HEADER_BYTES else QUIET_AFTER_FULL
+            piece, packets = Piece(b"", False), parser.parse()
+            parser, ends_slice = av.CodecContext.create(codec, "r"), False
+        else:
+            if piece is None:
+                break
+            packets = parser.parse(piece.content) if piece.content else []
+            ends_slice = ends.note_piece(piece.content)
         is_damaged |= piece.is_damaged
-        for packet in parser.parse(piece.content) if piece.content else ():
+        for packet in packets:
+            ends.note_frame(bytes(packet))
             yield packet, is_damaged
             is_damaged = piece.is_damaged  # What was lost before this piece may belong to either frame.
+        quiet = ends.quiet if ends_slice else None
+    broke_off = transport == "rtp" and codec in SLICE_STARTS and quiet is None
+    yield from ((packet, is_damaged or broke_off) for packet in parser.parse())

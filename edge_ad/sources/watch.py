@@ -104,7 +104,6 @@ class FolderWatch:
         start = time.monotonic()
         for path, pending in list(self._pending.items()):
             if capture := self._capture(path, pending, start - pending.since):
-                capture.file_id = file_id(path, pending.version)
                 self._inbox.put(capture)
                 self._judged[path] = self._pending.pop(path).version
                 if time.monotonic() - start > seconds:
@@ -119,9 +118,13 @@ class FolderWatch:
             return None
         try:
             frame = read_image(path)
-            return Capture(path, frame) if _version(path) == pending.version else None
+            is_unchanged = _version(path) == pending.version
+            return Capture(path, frame, file_id=file_id(path, pending.version)) if is_unchanged else None
         except (FrameError, OSError) as error:
-            return Capture(path, error=str(error)) if quiet > self._timeout else None
+            if quiet <= self._timeout:
+                return None
+            may_pass = isinstance(error, OSError) or isinstance(error.__cause__, OSError)  # so a restart tries again
+            return Capture(path, error=str(error), file_id=None if may_pass else file_id(path, pending.version))
 
 
 def file_id(path: str, version: Version | None = None) -> str:

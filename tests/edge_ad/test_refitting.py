@@ -85,15 +85,17 @@ def test_the_lock_lets_one_in_at_a_time(tmp_path):
     assert count.read_text() == "200"
 
 
-def test_a_stale_copy_is_not_saved_over_newer_work(bad_frames, tmp_path):
+def test_a_stale_copy_is_not_saved_over_newer_work(bad_frames, tmp_path, caplog):
     path, frame = tmp_path / "part.ead", bad_frames["chip"]
     edge_ad.Model().add_template(frame, BOX, "a", **QUICK).save(path)
-    first, second = edge_ad.load(path), edge_ad.load(path)
+    first, second, backup = (edge_ad.load(path) for _ in range(3))
     for name in "bc":
         first.add_template(frame, BOX, name, **QUICK).save(path)
     with pytest.raises(edge_ad.ModelError, match="changed since it was loaded"):
         second.add_template(frame, BOX, "d", **QUICK).save(path)
     assert [template.name for template in edge_ad.load(path).templates] == ["a", "b", "c"]
+    backup.save(path)
+    assert edge_ad.load(path).id == backup.id and "Later changes are undone" in caplog.text
 
 
 def test_a_read_only_model_is_left_alone(run, model, write_image, bad_frames):

@@ -10,7 +10,7 @@ from edge_ad_runtime.preparation import Preparation
 
 MASK = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)
 MASK[170:215, 235:290] = 0  # a hole on the part, as for a date code
-PAINTS = [(255, 0, 0), (0, 255, 255), (255, 210, 180), (40, 0, 0), (215, 215, 215)]  # on a white page
+PAINTS = [(255, 0, 0), (0, 255, 255), (255, 210, 180), (40, 0, 0), (215, 215, 215), (230, 255, 255)]  # on a white page
 
 
 @pytest.mark.parametrize("options", [{"align": "off"}, {"align": "shift"}, {"align": "off", "min_defect": 4}])
@@ -64,6 +64,7 @@ def test_masks_as_users_save_them_select_the_same_pixels(write_image):
             (np.where(MASK[..., None], paint, 255).astype(np.uint8), "ambiguous.*white, and the rest black")
             for paint in PAINTS
         ),
+        (np.where(MASK[..., None], (40, 0, 0), (200, 240, 255)).astype(np.uint8), "ambiguous"),
         ((300, 0, 100, 100), "reaches outside the 384 x 384"),
         ((0, 0, 100), "four whole numbers"),
         ((0, 0, 100, 0), "selects only"),

@@ -22,7 +22,7 @@ def remux(source, target, shift=0, first=0, sound_seconds=0, rotation=None):
     """A copy that starts at a packet, is `shift` frames earlier, has sound, or is to be shown turned."""
     with av.open(str(source)) as given, av.open(str(target), "w") as written:
         video = written.add_stream_from_template(given.streams.video[0])
-        sound = written.add_stream("mp2", 44100, layout="mono") if sound_seconds else None
+        sound = written.add_stream("mp3", 44100, layout="mono") if sound_seconds else None
         if rotation:
             video.set_display_rotation(rotation)
         for packet in [each for each in given.demux() if each.size][first:]:
@@ -63,7 +63,7 @@ def test_a_whole_video_has_no_error_and_a_cut_one_ends_in_one(read, moving, tmp_
 
 
 @pytest.mark.parametrize("name", ["mjpeg.avi", "mjpeg.mkv", "mjpeg.mov", "bare.mjpeg"])
-@pytest.mark.parametrize("ending", [b"", b"\xff\xd9"])
+@pytest.mark.parametrize("ending", [b"", b"\xff\xd9", bytes(20_000)], ids=["bare", "marked", "zeroed"])
 def test_each_cut_jpeg_is_an_error_in_its_place(read, moving, tmp_path, name, ending):
     def cut(number, content):
         return content[: len(content) // 2] + ending if number % 3 == 1 else content
@@ -90,7 +90,7 @@ def test_damage_spreads_up_to_the_next_key_frame(read, moving, tmp_path, name, v
     )
 
 
-@pytest.mark.parametrize("name", ["mjpeg.mkv", "mjpeg.avi", "h264.mkv", "h264.ts"])
+@pytest.mark.parametrize("name", ["mjpeg.mkv", "mjpeg.avi", "bare.mjpeg", "multipart.mjpg", "h264.mkv", "h264.ts"])
 def test_a_hole_is_an_error(read, moving, tmp_path, name):
     path = write_video(tmp_path / name, moving)
     content = np.fromfile(path, np.uint8)
@@ -124,10 +124,15 @@ def test_a_paused_video_is_whole(read, moving, tmp_path, name):
     assert captures[12].seconds == pytest.approx(3)
 
 
+@pytest.mark.parametrize("name", ["wmv2.wmv", "h264.flv"])
+def test_so_is_a_slow_one(read, moving, tmp_path, name):
+    assert marks(read(write_video(tmp_path / name, moving[:6], times=range(0, 150, 25)))) == "." * 6
+
+
 def test_so_is_one_that_is_trimmed_or_has_longer_sound(read, moving, tmp_path):
     source = write_video(tmp_path / "h264.mp4", moving)
     assert marks(read(remux(source, tmp_path / "trimmed.mp4", shift=5))) == "." * 19
-    for name in ("sound.mkv", "sound.mp4", "sound.ts"):
+    for name in ("sound.mkv", "sound.mp4", "sound.ts", "sound.flv"):
         assert marks(read(remux(source, tmp_path / name, sound_seconds=3))) == "." * 24
     source = write_video(tmp_path / "open.mp4", moving, FORMS["open-gop.mkv"])
     with av.open(str(source)) as container:

@@ -99,6 +99,35 @@ def test_a_cut_or_empty_part_is_an_error_and_the_stream_goes_on(serve, read, mov
     )
 
 
+@pytest.mark.parametrize("name", ["bare.mjpeg", "bare.h264", "h265.ts"])
+def test_pauses_within_frames_do_not_cut_them(serve, read, moving, tmp_path, name):
+    path = write_video(tmp_path / name, moving[:6])
+    content = np.frombuffer(b"".join(map(jpeg, moving[:6])) if "jpeg" in name else path.read_bytes(), np.uint8)
+    *captures, end = read(serve(lambda: (time.sleep(0.1) or piece.tobytes() for piece in np.array_split(content, 9)), {}))
+    assert marks(captures) == "." * 6 and "lost" in end.error
+    assert all(cv2.absdiff(each.frame, frame).mean() < 4 for each, frame in zip(captures, moving, strict=False))
+
+
+def test_a_download_of_no_stated_length_is_whole_unless_it_ends_early(serve, read, moving, tmp_path):
+    content = write_video(tmp_path / "mjpeg.mkv", moving).read_bytes()
+    assert marks(read(serve(lambda: [content], {}))) == "." * 24
+    assert "cut off" in read(serve(lambda: [content[: len(content) // 2]], {}))[-1].error
+
+
+def test_a_snapshot_is_a_live_source_that_ends(serve, read, moving):
+    frame, end = read(serve(lambda: [jpeg(moving[0])], {"Content-Length": len(jpeg(moving[0]))}) + ".jpg")
+    assert frame.frame.shape == moving[0].shape and "lost" in end.error
+
+
+@pytest.mark.parametrize("name", ["open-gop.mkv", "h265.ts"])
+def test_joining_a_stream_with_reordered_frames_gives_no_error(serve, read, moving, tmp_path, name):
+    def after_the_start(number, content):
+        return content if number > 2 else None
+
+    content = write_video(tmp_path / "a.ts", moving, FORMS[name], change=after_the_start).read_bytes()
+    assert marks(read(serve(lambda: [content], {}))) == "." * 16 + "x"
+
+
 def test_a_triggered_camera_may_be_silent_and_each_part_gets_its_row_at_once(serve, follow, moving):
     parts = queue.Queue()
     take = follow(serve(lambda: iter(parts.get, None)), timeout=60)

@@ -110,6 +110,18 @@ def test_an_interrupt_leaves_whole_output(model_path, write_image, bad_frames, t
     assert all(cv2.imread(row["overlay"]).shape == (384, 384, 3) for row in rows(output))
 
 
+def test_a_restarted_watch_tries_again_what_the_model_could_not_judge(inspecting, write_image, new_frames, tmp_path):
+    write_image("in/narrow.png", new_frames[1][:100])
+    (tmp_path / "in/broken.png").write_bytes(b"no picture")
+    for expected in (["narrow", "broken"], ["narrow"]):
+        process = inspecting("--watch", "in", "--csv", "log.csv", "--timeout", "0.4")
+        assert [Path(process.row()["source"]).stem for _ in expected] == expected
+        time.sleep(0.6)
+        process.terminate()
+        process.wait()
+    assert len((tmp_path / "log.csv").read_text().splitlines()) == 4
+
+
 def test_a_restarted_watch_judges_only_what_its_log_lacks(inspecting, write_image, new_frames, bad_frames, tmp_path):
     def judged(folder, count):
         process = inspecting("--watch", folder, "--csv", "log.csv")
