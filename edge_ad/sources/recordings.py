@@ -17,6 +17,7 @@ from .pictures import Picture, Pictures
 UNREADABLE = "cannot decode the video: it is empty, cut off, damaged or in an unknown format"
 GAP = "the video is cut off or damaged: frames are missing here"
 MOST_THREADS = 8
+MOST_PIXELS_FOR_ONE_THREAD = 500_000  # of H.264: it outruns the detector, and more threads would only disturb that
 USUAL_FPS = 25
 BARE = ("mjpeg", "jpeg_pipe", "h264", "hevc")  # They have no clock.
 UNTIMED = ("avi", "mpeg")  # They do not state when each of their reordered frames is shown.
@@ -63,6 +64,8 @@ def read_recording(address: str, timeout: float | None = None, threads: int = 1)
 
 def _pictures(container: InputContainer, log: Log, threads: int) -> Pictures:
     video = video_of(container)
+    if video.codec_context.name == "h264" and video.width * video.height <= MOST_PIXELS_FOR_ONE_THREAD:
+        threads = 1
     decoder = Decoder(video.codec_context, log, is_live=False, threads=threads)
     try:
         for picture in _decoded(container, video, decoder, log):
