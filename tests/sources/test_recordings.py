@@ -75,7 +75,9 @@ def test_each_cut_jpeg_is_an_error_in_its_place(read, moving, tmp_path, name, en
 
 @pytest.mark.parametrize("name", ["h264.mp4", "h264.ts", "open-gop.mkv", "h265.mp4", "mpeg4.avi"])
 @pytest.mark.parametrize("victim", [0, 1, 8])
-def test_damage_spreads_up_to_the_next_key_frame(read, moving, tmp_path, name, victim):
+def test_damage_spreads_up_to_the_next_key_frame(read, moving, tmp_path, monkeypatch, name, victim):
+    if name != "h264.ts":  # as large frames are read
+        monkeypatch.setattr(recordings, "MOST_PIXELS_FOR_ONE_THREAD", 0)
     noisy = [
         cv2.add(frame, np.random.default_rng(seed).integers(0, 40, frame.shape, np.uint8))
         for seed, frame in enumerate(moving)

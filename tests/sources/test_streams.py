@@ -103,7 +103,9 @@ def test_a_cut_or_empty_part_is_an_error_and_the_stream_goes_on(serve, read, mov
 def test_pauses_within_frames_do_not_cut_them(serve, read, moving, tmp_path, name):
     path = write_video(tmp_path / name, moving[:6])
     content = np.frombuffer(b"".join(map(jpeg, moving[:6])) if "jpeg" in name else path.read_bytes(), np.uint8)
-    *captures, end = read(serve(lambda: (time.sleep(0.1) or piece.tobytes() for piece in np.array_split(content, 9)), {}))
+    *captures, end = read(
+        serve(lambda: (time.sleep(0.1) or piece.tobytes() for piece in np.array_split(content, 9)), {})
+    )
     assert marks(captures) == "." * 6 and "lost" in end.error
     assert all(cv2.absdiff(each.frame, frame).mean() < 4 for each, frame in zip(captures, moving, strict=False))
 
