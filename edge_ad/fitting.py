@@ -76,9 +76,9 @@ def fit(
     threads = choose_threads(threads)
 
     with start_workers(threads, progress) as workers:
-        backbone = load_backbone(weights).pruned()
         base = survey(good_sources, settings, workers)
         mask = None if roi is None else read_roi(roi, base.frame_wh)
+        backbone = load_backbone(weights).pruned()
         framer, samples = _check_images(good_sources, base, mask, min_defect, settings, workers, notes)
         known = [] if defect_sources is None else _check_defects(defect_sources, framer.base, samples, workers, notes)
         sources = [samples[index].source for index in np.random.default_rng(seed).permutation(len(samples))]

@@ -95,14 +95,14 @@ class Model(ModelContents):
                 self._warn_of_dropped_settings(old, path)
                 write_model(self._with_templates_of(old, path), path)
                 return
-            known = self._known_ids.get(target)
-            if known and _id_in(target) not in (None, known, self.id):
-                if known != self.id:
+            known, own = self._known_ids.get(target), self.id
+            if known and _id_in(target) not in (None, known, own):
+                if known != own:
                     raise ModelError(f"{path} has changed since it was loaded; load it again and repeat the change")
                 _log.warning("%s goes back to the model that was loaded from it. Later changes are undone.", path)
             write_model(self, path)
             if known:
-                self._known_ids[target] = self.id
+                self._known_ids[target] = own
 
     def export(
         self,

@@ -49,7 +49,7 @@ class Feed:
             raise InputError("there are no images among the sources")
         files = [source for source in stored if source not in watched]
         self._live_readers = [self._reader(source.name, source.read) for source in self._live]
-        self._watches = [FolderWatch(folder, self._inbox, settings.timeout, logged or set()) for folder in watched]
+        self._watches = [FolderWatch(folder, self._inbox, settings, logged or set()) for folder in watched]
         self._readers = [self._reader(watch.folder, watch.read) for watch in self._watches]
         self._readers.append(self._reader("the files", partial(self._read_files, files)))
 

@@ -21,6 +21,7 @@ FPS_TOLERANCE = 0.02
 # As `v4l2-ctl --list-formats` names them, and as FFmpeg does.
 PIXEL_FORMATS = {"mjpg": "mjpeg", "yuyv": "yuyv422", "uyvy": "uyvy422", "grey": "gray", "y16": "gray16le"}
 PIXEL_FORMATS |= {"yu12": "yuv420p", "bgr3": "bgr24", "rgb3": "rgb24"}
+NO_FORMAT = "the camera has no pixel format {}; v4l2-ctl --list-formats names them"
 
 _log = logging.getLogger("edge_ad")
 
@@ -63,7 +64,7 @@ def _open(device: str, mode: Mode) -> InputContainer:
         # A codec has no pixel format before its first frame, and PyAV 17 crashes if it is asked for one.
         if name != (context.pix_fmt if context.name == "rawvideo" else context.name):
             camera.close()
-            raise SourceError(f"the camera has no pixel format {mode.pixel_format}; v4l2-ctl --list-formats names them")
+            raise SourceError(NO_FORMAT.format(mode.pixel_format))
         return camera
     camera = _request(device, mode, None)
     if mode.size_wh in (None, _size(camera)):
@@ -90,9 +91,7 @@ def _request(device: str, mode: Mode, pixel_format: str | None) -> InputContaine
         return av.open(device, format="v4l2", container_options=options, timeout=PROBE_SECONDS)
     except av.FFmpegError as error:
         if pixel_format and isinstance(error, ValueError):
-            raise HopelessError(
-                f"the camera has no pixel format {pixel_format}; v4l2-ctl --list-formats names them"
-            ) from error
+            raise HopelessError(NO_FORMAT.format(pixel_format)) from error
         raise SourceError(f"{NO_ANSWER} ({error.strerror})") from error
 
 

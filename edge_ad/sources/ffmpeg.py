@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import av
 from av.container import InputContainer
 
+UNSIZED_END = f"should be {2**64 - 1}"
 # Sound videos set these off: makers' own metadata, a start within a sequence, parameters sent ahead of their frame,
 # and the end of an HTTP answer that stated no length.
-UNSIZED_END = f"should be {2**64 - 1}"
 HARMLESS = re.compile(rf"SEI|VUI|APP|EXIF|[Tt]imestamp|timecode|mmco|exceeds max|no frame!|{UNSIZED_END}")
 # These are logged as less than errors.
 TELLING = re.compile(r"concealing|RTP: missed|Error parsing NAL|undecodable NALU|freeing incomplete packet")

@@ -17,7 +17,7 @@ from edge_ad_runtime.images import read_image
 
 from ..folders import has_image_name, list_files
 from .inbox import Capture, Inbox
-from .settings import LOST_AFTER_TIMEOUTS
+from .settings import Settings
 
 POLL_SECONDS = 0.1
 SETTLE_SECONDS = 0.3
@@ -38,10 +38,9 @@ class _Pending:
 class FolderWatch:
     """Polls, since change notices do not cross network shares. A file is judged again whenever it changes."""
 
-    def __init__(self, folder: str, inbox: Inbox, timeout: float, logged: Set[str]) -> None:
+    def __init__(self, folder: str, inbox: Inbox, settings: Settings, logged: Set[str]) -> None:
         """`logged` holds the ids of the files that an earlier run judged."""
-        self._logged = logged
-        self.folder, self._inbox, self._timeout = folder, inbox, timeout
+        self.folder, self._inbox, self._settings, self._logged = folder, inbox, settings, logged
         self._judged: dict[str, Version] = {}
         self._pending: dict[str, _Pending] = {}
         self._other_suffixes: set[str] = set()
@@ -90,7 +89,7 @@ class FolderWatch:
                 del self._pending[path]
             elif new != pending.version:
                 pending.version, pending.since = new, now
-                if now - pending.waiting_since > LOST_AFTER_TIMEOUTS * self._timeout:
+                if now - pending.waiting_since > self._settings.patience:
                     pending.waiting_since = now
                     self._inbox.put(Capture(path, error="the file keeps changing; write each frame under a new name"))
         for path in sorted(versions.keys() - self._judged.keys(), key=lambda path: (versions[path][2], path)):
@@ -114,14 +113,14 @@ class FolderWatch:
         """None while the file may be unfinished."""
         if quiet < SETTLE_SECONDS:
             return None
-        if self._asks_writers and quiet < LOST_AFTER_TIMEOUTS * self._timeout and _is_open_for_writing(path):
+        if self._asks_writers and quiet < self._settings.patience and _is_open_for_writing(path):
             return None
         try:
             frame = read_image(path)
             is_unchanged = _version(path) == pending.version
             return Capture(path, frame, file_id=file_id(path, pending.version)) if is_unchanged else None
         except (FrameError, OSError) as error:
-            if quiet <= self._timeout:
+            if quiet <= self._settings.timeout:
                 return None
             may_pass = isinstance(error, OSError) or isinstance(error.__cause__, OSError)  # so a restart tries again
             return Capture(path, error=str(error), file_id=None if may_pass else file_id(path, pending.version))
