@@ -15,9 +15,9 @@ import numpy as np
 
 import edge_ad
 from data_sets import open_sets
-from edge_ad.folders import list_images
-from edge_ad.metrics import auroc
-from edge_ad.presets import PRESETS
+from edge_ad.evaluation.metrics import auroc
+from edge_ad.fitting.presets import PRESETS
+from edge_ad.sources.folders import list_images
 from edge_ad_runtime.backends.cpu import CpuBackend
 from edge_ad_runtime.threads import choose_threads
 

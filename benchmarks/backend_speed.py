@@ -13,7 +13,7 @@ from time import perf_counter
 import numpy as np
 
 import edge_ad
-from edge_ad.folders import expand_sources
+from edge_ad.sources.folders import expand_sources
 
 
 def open_all(model):

@@ -14,7 +14,7 @@ import cv2
 
 import edge_ad
 from data_sets import open_sets
-from edge_ad.folders import list_images
+from edge_ad.sources.folders import list_images
 from videos import FORMS, write_video
 
 LEAST_FRAMES = 200

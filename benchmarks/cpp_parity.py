@@ -13,7 +13,7 @@ import numpy as np
 
 import edge_ad
 from c_api import PYTHONS_ONNXRUNTIME, NativeInspector
-from edge_ad.folders import expand_sources
+from edge_ad.sources.folders import expand_sources
 
 
 def compare(build, model, folder, threads, engine):

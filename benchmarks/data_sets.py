@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 
 import edge_ad
-from edge_ad.folders import list_images
+from edge_ad.sources.folders import list_images
 
 VISA_SPLIT = Path("split_csv", "1cls.csv")
 FRAME_SIDE = 1024

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 
 import edge_ad
-from edge_ad.folders import list_images
+from edge_ad.sources.folders import list_images
 
 
 def write_images(paths, count, folder):

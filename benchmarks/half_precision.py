@@ -13,7 +13,7 @@ import numpy as np
 
 import edge_ad
 from accuracy import print_columns
-from edge_ad.verification import verify
+from edge_ad.evaluation.verification import verify
 from edge_ad_runtime.backends import cpu
 from emulated_half import literal_session, rounded
 

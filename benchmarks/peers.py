@@ -23,9 +23,9 @@ import edge_ad
 from accuracy import percent, print_columns
 from contenders import open_contender, peer_input
 from data_sets import good_test_frames, open_sets
-from edge_ad.evaluation import read_layout
-from edge_ad.folders import list_images
-from edge_ad.metrics import auroc
+from edge_ad.evaluation.metrics import auroc
+from edge_ad.evaluation.scoring import read_layout
+from edge_ad.sources.folders import list_images
 from edge_ad_runtime.backends import BACKENDS
 from peer_plot import Point, draw
 from racing import race

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 import edge_ad
-from edge_ad.evaluation import read_layout
-from edge_ad.folders import list_images
+from edge_ad.evaluation.scoring import read_layout
+from edge_ad.sources.folders import list_images
 
 
 def moved(frame, share, degrees, index):

@@ -9,7 +9,7 @@ import onnxruntime
 
 import edge_ad
 from edge_ad.cli import main as command
-from edge_ad.sample_parts import DEFECTS, draw_part
+from edge_ad.sources.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.backends.cpu import CpuBackend, open_session
 
 TOLERANCE = 1e-4

@@ -14,7 +14,7 @@ import numpy as np
 
 import edge_ad
 from c_api import NativeInspector
-from edge_ad.folders import list_images
+from edge_ad.sources.folders import list_images
 
 
 def resident_megabytes():

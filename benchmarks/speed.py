@@ -14,8 +14,8 @@ import onnxruntime
 import edge_ad
 from accuracy import print_columns
 from data_sets import good_test_frames
-from edge_ad_export.backbone import TAPS, relu6
 from edge_ad_export.graph_builder import GraphBuilder
+from edge_ad_export.graphs.backbone import TAPS, relu6
 from edge_ad_export.weights import load_backbone
 from racing import race
 

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 import edge_ad
-from edge_ad.metrics import auroc
+from edge_ad.evaluation.metrics import auroc
 from planted import cells
 
 EXAMPLES = {

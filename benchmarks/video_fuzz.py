@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ad.sample_parts import draw_part
 from edge_ad.sources.recordings import read_video_file
+from edge_ad.sources.sample_parts import draw_part
 from videos import FORMS, write_video
 
 FRAMES = 24

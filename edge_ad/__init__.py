@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from edge_ad_runtime.inspector import Inspector
     from edge_ad_runtime.result import Pose, Region, Result
 
-    from .evaluation import Evaluation, evaluate
-    from .fitting import fit
+    from .evaluation.overlay import draw_overlay
+    from .evaluation.results import Evaluation
+    from .evaluation.scoring import evaluate
+    from .fitting.pipeline import fit
     from .model import Model, load
-    from .overlay import draw_overlay
 
 __all__ = [
     "BackendError",
@@ -46,12 +47,12 @@ _HOMES = {
     "read_image": "edge_ad_runtime.images",
     "Inspector": "edge_ad_runtime.inspector",
     **dict.fromkeys(["Pose", "Region", "Result"], "edge_ad_runtime.result"),
-    "Evaluation": "edge_ad.evaluation",
-    "evaluate": "edge_ad.evaluation",
-    "fit": "edge_ad.fitting",
+    "Evaluation": "edge_ad.evaluation.results",
+    "evaluate": "edge_ad.evaluation.scoring",
+    "fit": "edge_ad.fitting.pipeline",
     "Model": "edge_ad.model",
     "load": "edge_ad.model",
-    "draw_overlay": "edge_ad.overlay",
+    "draw_overlay": "edge_ad.evaluation.overlay",
 }
 
 if not TYPE_CHECKING:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from edge_ad_export.description import DESCRIPTION, description_files, left_out
 from edge_ad_export.engines import install_engines
+from edge_ad_export.graphs.whole import whole_graph
 from edge_ad_export.precision import for_hosts
-from edge_ad_export.whole import whole_graph
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.backends import PRECISIONS
 from edge_ad_runtime.backends.choice import check_backend, open_unchecked
@@ -17,7 +17,7 @@ from edge_ad_runtime.errors import BackendError, InputError, ModelError, Unavail
 from edge_ad_runtime.files import prepare_folder, write_file
 from edge_ad_runtime.model_file import Cascade, ModelContents, graph_entry
 
-from .progress import Progress, track
+from .progress import ProgressOption, reporting, track
 
 FORMATS = ("onnx", "tensorrt")
 
@@ -30,7 +30,7 @@ class Exported:
 
 
 def export(
-    model: ModelContents, folder: PathLike | None, format: str, precision: str, progress: Progress | None
+    model: ModelContents, folder: PathLike | None, format: str, precision: str, progress: ProgressOption
 ) -> Exported:
     if format not in FORMATS or precision not in PRECISIONS:
         raise InputError(
@@ -60,10 +60,11 @@ def export(
     return Exported([target / name for name in files | described], left_out(model, cascade), store)
 
 
-def _engines(cascade: Cascade, precision: str, progress: Progress | None) -> tuple[Path, list[bytes]]:
+def _engines(cascade: Cascade, precision: str, progress: ProgressOption) -> tuple[Path, list[bytes]]:
     """ONNX Runtime is imported only after a failure, so that the GPU is not blamed for a damaged model."""
     try:
-        return install_engines(cascade, precision, partial(track, progress=progress))
+        with reporting(progress, "Preparing the engines") as shown:
+            return install_engines(cascade, precision, partial(track, progress=shown))
     except BackendError:
         _check_on_cpu(cascade)
         raise

@@ -11,14 +11,14 @@ from edge_ad_runtime.errors import InputError, ModelError
 from edge_ad_runtime.model_file import ModelContents, read_model
 from edge_ad_runtime.threads import choose_threads
 
-from .calibration import check_rate
 from .exporting import Exported, export
-from .progress import Progress, show_progress
-from .settings import describe_settings, given_settings
+from .fitting.calibration import check_rate
+from .fitting.dataset import Images
+from .fitting.settings import describe_settings, given_settings
+from .progress import ProgressOption, reporting
 from .templates.adding import DEFAULT_ALPHA, Scoring, in_step, with_template
 from .templates.boxing import read_boxed
 from .templates.poses import Poses
-from .training_images import Images
 from .workers import start_workers
 
 _log = logging.getLogger("edge_ad")
@@ -54,7 +54,7 @@ class Model(ModelContents):
         tau: float | None = None,
         contrast_floor: float | None = None,
         threads: int | None = None,
-        progress: Progress | None = show_progress,
+        progress: ProgressOption = "stderr",
     ) -> "Model":
         """Look for defects like the one in `box` (x, y, width, height), and call them `name`.
 
@@ -65,7 +65,10 @@ class Model(ModelContents):
         summary = self.summary if false_reject_rate is None else self._summary_with(false_reject_rate, good is not None)
         notes: list[str] = []
         boxed = read_boxed(image, box, mask, self.framing, notes)
-        with start_workers(choose_threads(threads), progress) as workers:
+        with (
+            reporting(progress, "Adding the template") as shown,
+            start_workers(choose_threads(threads), shown) as workers,
+        ):
             rated = replace(self, summary=summary)
             self.templates = with_template(rated, boxed, name, good, poses, scoring, workers, notes)
         self.search_width, self.summary, self.notes = boxed.framing.width, summary, (*self.notes, *notes)
@@ -109,7 +112,7 @@ class Model(ModelContents):
         folder: PathLike | None = None,
         format: str = "onnx",
         precision: str = "fp32",
-        progress: Progress | None = show_progress,
+        progress: ProgressOption = "stderr",
     ) -> Exported:
         """Write the cascade's graphs to a folder or, with the format "tensorrt", build its engines for this GPU.
 

@@ -2,20 +2,31 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias, TypeVar
+from contextlib import closing, contextmanager
+from time import perf_counter
+from typing import Literal, TypeAlias, TypeVar
+
+from tqdm import tqdm
 
 Item = TypeVar("Item")
 Progress: TypeAlias = Callable[[str, int, int], None]  # step, done, total
+ProgressOption: TypeAlias = Progress | Literal["stderr"] | None
 
 
-def show_progress(step: str, done: int, total: int) -> None:
-    """Count on standard error: in place on a terminal, one line a step in a log."""
-    if sys.stderr is None:  # a windowed program
-        return
-    if sys.stderr.isatty():
-        print(f"\r{step}: {done}/{total}", end="\n" if done == total else "", file=sys.stderr, flush=True)
-    elif done == 0:
-        print(f"{step} ...", file=sys.stderr, flush=True)
+@contextmanager
+def reporting(option: ProgressOption, job: str) -> Iterator[Progress | None]:
+    """For "stderr": a bar on a terminal, and in a log only one line when the job is done."""
+    if not isinstance(option, str):
+        yield option
+    elif sys.stderr is None:  # a windowed program
+        yield None
+    elif sys.stderr.isatty():
+        with closing(_Bars()) as bars:
+            yield bars.show
+    else:
+        start = perf_counter()
+        yield None
+        print(f"{job} took {perf_counter() - start:.1f} s.", file=sys.stderr, flush=True)
 
 
 def track(items: Iterable[Item], total: int, step: str, progress: Progress | None) -> Iterator[Item]:
@@ -25,3 +36,20 @@ def track(items: Iterable[Item], total: int, step: str, progress: Progress | Non
         yield item
         if progress:
             progress(step, done, total)
+
+
+class _Bars:
+    """One bar at a time. Each is wiped when its step ends, so that a warning starts on a clean line."""
+
+    def __init__(self) -> None:
+        self._bar = tqdm(disable=True)
+
+    def show(self, step: str, done: int, total: int) -> None:
+        if done == 0:
+            self._bar = tqdm(desc=step, total=total, leave=False, unit="")
+        self._bar.update(done - self._bar.n)
+        if done == total:
+            self.close()
+
+    def close(self) -> None:
+        self._bar.close()

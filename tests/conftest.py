@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad import framing, learning, presets, rehearsal, staging, trial
 from edge_ad.cli import main
-from edge_ad.sample_parts import DEFECTS, draw_part
+from edge_ad.fitting import cross_validation, model_selection, preprocessing, presets, resolution, stress_test
+from edge_ad.sources.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.errors import UnavailableError
 from edge_ad_runtime.gpu.device import Device
 from edge_ad_runtime.templates import compiler
@@ -92,7 +92,7 @@ def quick_fit(monkeypatch):
 @pytest.fixture
 def tiny_fit(quick_fit, monkeypatch):
     """`quick_fit` at half the resolution, for tests in which that plays no part."""
-    for module in (presets, framing):
+    for module in (presets, resolution):
         monkeypatch.setattr(module, "TILE_PIXELS", 128 * 128)
     return quick_fit
 
@@ -109,12 +109,12 @@ def fit_once():
 
 
 def shortened(monkeypatch):
-    monkeypatch.setattr(learning, "LEAST_VIEWS", 100)
-    monkeypatch.setattr(rehearsal, "PLANTED_OF_A_KIND", 4)
-    monkeypatch.setattr(rehearsal, "DISTURBED_OF_A_KIND", 12)
-    monkeypatch.setattr(staging, "LOOK_TILES", 60)
-    monkeypatch.setattr(trial, "TRIAL_IMAGES", 16)
-    monkeypatch.setattr(trial, "TRIAL_VIEWS", 48)
+    monkeypatch.setattr(cross_validation, "LEAST_VIEWS", 100)
+    monkeypatch.setattr(stress_test, "PLANTED_OF_A_KIND", 4)
+    monkeypatch.setattr(stress_test, "DISTURBED_OF_A_KIND", 12)
+    monkeypatch.setattr(preprocessing, "LOOK_TILES", 60)
+    monkeypatch.setattr(model_selection, "TRIAL_IMAGES", 16)
+    monkeypatch.setattr(model_selection, "TRIAL_VIEWS", 48)
     return edge_ad.fit
 
 

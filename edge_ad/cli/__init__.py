@@ -12,7 +12,7 @@ from importlib import import_module
 from edge_ad_runtime.errors import EdgeAdError
 from edge_ad_runtime.limits import MAX_FRAME_PIXELS
 
-from ..addresses import scrubbed
+from ..sources.addresses import scrubbed
 from .arguments import parse_arguments
 
 

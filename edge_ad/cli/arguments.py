@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from ..addresses import scrubbed
+from ..sources.addresses import scrubbed
 
 
 def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:

@@ -9,8 +9,8 @@ from edge_ad_runtime.inspector import Inspector
 from edge_ad_runtime.model_file import read_model
 from edge_ad_runtime.templates.framing import Framing
 
-from ..folders import expand_sources
-from ..timing import estimate_modes, time_modes
+from ..evaluation.timing import estimate_modes, time_modes
+from ..sources.folders import expand_sources
 from .records import describe_backends, stamp
 
 MOST_FRAME_BYTES = 500_000_000  # held decoded

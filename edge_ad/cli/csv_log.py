@@ -10,7 +10,7 @@ from pathlib import Path
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.files import replacing
 
-from ..folders import has_image_name
+from ..sources.folders import has_image_name
 from ..sources.kinds import is_video_file
 from .records import Record, box_text, report_unwritten
 

@@ -7,10 +7,10 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.inspector import Inspector
 
-from ..evaluation import evaluate
-from ..fitting import fit
-from ..overlay import draw_overlay
-from ..sample_parts import DEFECTS, draw_part
+from ..evaluation.overlay import draw_overlay
+from ..evaluation.scoring import evaluate
+from ..fitting.pipeline import fit
+from ..sources.sample_parts import DEFECTS, draw_part
 from .info import describe_model
 from .records import describe, result_record
 

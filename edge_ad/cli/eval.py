@@ -3,8 +3,8 @@ import sys
 from argparse import Namespace
 from dataclasses import asdict
 
-from ..evaluation import Evaluation, evaluate
-from ..progress import show_progress
+from ..evaluation.results import Evaluation
+from ..evaluation.scoring import evaluate
 
 
 def run(options: Namespace) -> int:
@@ -16,7 +16,7 @@ def run(options: Namespace) -> int:
         threshold=options.threshold,
         backend=options.backend,
         threads=options.threads,
-        progress=show_progress,
+        progress="stderr",
         report=options.report,
     )
     for error in evaluation.errors:

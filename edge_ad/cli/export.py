@@ -3,11 +3,10 @@ from argparse import Namespace
 from edge_ad_runtime.model_file import read_model
 
 from ..exporting import export
-from ..progress import show_progress
 
 
 def run(options: Namespace) -> int:
-    exported = export(read_model(options.model), options.output, options.format, options.precision, show_progress)
+    exported = export(read_model(options.model), options.output, options.format, options.precision, "stderr")
     if exported.engine_store:
         print(f"The {options.precision} engines passed the self-check. Inspectors find them in {exported.engine_store}")
     if exported.files:

@@ -7,10 +7,10 @@ from edge_ad_export.model_writer import prepare_target
 from edge_ad_runtime.errors import InputError, ModelError
 from edge_ad_runtime.model_file import read_model
 
-from ..fitting import fit
-from ..folders import has_image_name
-from ..presets import find_preset
-from ..settings import KEPT, describe_settings, given_settings
+from ..fitting.pipeline import fit
+from ..fitting.presets import find_preset
+from ..fitting.settings import KEPT, describe_settings, given_settings
+from ..sources.folders import has_image_name
 from .info import describe_model
 
 

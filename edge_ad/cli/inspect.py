@@ -12,9 +12,11 @@ from edge_ad_runtime.errors import EdgeAdError, InputError
 from edge_ad_runtime.inspector import Inspector
 from edge_ad_runtime.model_file import ModelContents, read_model
 
-from ..overlay import draw_overlay
-from ..sources import Capture, Feed, Mode, Settings
+from ..evaluation.overlay import draw_overlay
+from ..sources.feed import Feed
+from ..sources.inbox import Capture
 from ..sources.kinds import is_camera
+from ..sources.settings import Mode, Settings
 from .csv_log import CsvLog
 from .overlay_folder import OverlayFolder
 from .records import Record, describe, describe_backends, error_record, result_record

@@ -10,7 +10,7 @@ from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.files import write_new_file
 
-from ..folders import OVERLAY_ENDING
+from ..sources.folders import OVERLAY_ENDING
 from .records import report_unwritten
 
 MOST_STEM = 50  # characters

@@ -10,7 +10,7 @@ from edge_ad_runtime.model_file import ModelContents, read_model
 from edge_ad_runtime.pixels import resize
 from edge_ad_runtime.templates.family import Template
 
-from ..folders import has_image_name
+from ..sources.folders import has_image_name
 from .info import describe_template, template_record
 
 SLOW_MS = 200

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from edge_ad_runtime.model_file import ModelContents, read_model
 from edge_ad_runtime.threads import choose_threads
 
-from ..verification import Check, verify
+from ..evaluation.verification import Check, verify
 from .records import stamp
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ..addresses import is_address, is_pipeline
+from .addresses import is_address, is_pipeline
 
 VIDEO_SUFFIXES = {
     *(".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".asf"),

@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from itertools import count
 
-from ..addresses import is_address, scrubbed, without_secrets
+from .addresses import is_address, scrubbed, without_secrets
 from .cameras import read_camera
 from .frozen import FreezeCheck
 from .inbox import Capture, Closed, Inbox

@@ -15,7 +15,7 @@ from pathlib import Path
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
 
-from ..folders import has_image_name, list_files
+from .folders import has_image_name, list_files
 from .inbox import Capture, Inbox
 from .settings import Settings
 

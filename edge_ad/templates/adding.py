@@ -14,8 +14,8 @@ from edge_ad_runtime.templates.family import Template, least_tau
 from edge_ad_runtime.templates.framing import Framing, neutral_share
 from edge_ad_runtime.templates.probe import make_probe_match
 
-from ..calibration import DEFAULT_RATE, TEMPLATE_SHARE
-from ..training_images import Images, gather
+from ..fitting.calibration import DEFAULT_RATE, TEMPLATE_SHARE
+from ..fitting.dataset import Images, gather
 from ..workers import Workers
 from .boxing import Boxed
 from .example import cut_examples, with_surroundings

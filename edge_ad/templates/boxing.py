@@ -12,7 +12,7 @@ from edge_ad_runtime.images import check_frame, read_image
 from edge_ad_runtime.pixels import size_of
 from edge_ad_runtime.templates.framing import Framing
 
-from ..roi import Box, check_box, read_mask
+from ..fitting.roi import Box, check_box, read_mask
 
 LEAST_SIDE = 4
 LEAST_AREA = 36

@@ -16,7 +16,7 @@ from edge_ad_runtime.templates.family import Template, strength
 from edge_ad_runtime.templates.framing import Framing, check_colour, light
 from edge_ad_runtime.templates.search import Candidates, Search, banks_of
 
-from ..training_images import LEAST_IMAGES, Source, usual_depth
+from ..fitting.dataset import LEAST_IMAGES, Source, usual_depth
 from ..workers import Workers
 from .thresholds import with_usual_strengths
 

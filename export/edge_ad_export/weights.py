@@ -12,7 +12,7 @@ import safetensors.numpy
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import ModelError
 
-from .backbone import BLOCKS, EXPANSION, STEM_CHANNELS, TAPS, Backbone, Convolution
+from .graphs.backbone import BLOCKS, EXPANSION, STEM_CHANNELS, TAPS, Backbone, Convolution
 
 HUB_REPOSITORY = "timm/mobilenetv2_100.ra_in1k"
 HUB_REVISION = "5afa12513b048c79b9147a5d210e9bdc50035481"  # A commit, unlike a branch, is found in the cache unasked.

@@ -5,9 +5,9 @@ import onnxruntime
 import pytest
 
 import edge_ad
-from edge_ad.subspaces import group_cells
-from edge_ad_export.backbone import TAPS, Backbone, Convolution
-from edge_ad_export.stages import Subspace, round_directions, stage_graphs
+from edge_ad.fitting.pca import group_cells
+from edge_ad_export.graphs.backbone import TAPS, Backbone, Convolution
+from edge_ad_export.graphs.stages import Subspace, round_directions, stage_graphs
 from edge_ad_export.weights import _layers
 from edge_ad_runtime.backends import choice, cuda
 from edge_ad_runtime.backends.cpu import CpuBackend

@@ -6,7 +6,7 @@ import pytest
 import accuracy
 import edge_ad
 from data_sets import open_sets
-from edge_ad.evaluation import _read_mask
+from edge_ad.evaluation.scoring import _read_mask
 
 
 @pytest.fixture

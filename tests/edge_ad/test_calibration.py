@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_ad.calibration import calibrate, find_outliers, replay
+from edge_ad.fitting.calibration import calibrate, find_outliers, replay
 
 NONE = np.empty((0, 4))
 

@@ -6,7 +6,7 @@ import scipy.ndimage
 from sklearn.metrics import roc_auc_score
 
 import edge_ad
-from edge_ad.metrics import PixelMetrics, auroc
+from edge_ad.evaluation.metrics import PixelMetrics, auroc
 
 BOTTLE = Path(__file__).parents[3] / "shared" / "data" / "bottle"
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad import InputError, Inspector, learning
-from edge_ad.presets import PRESETS, fitting_tile
-from edge_ad.sample_parts import draw_part
-from edge_ad.sharing import plan_sharing
-from edge_ad_export.backbone import TAPS
-from edge_ad_export.stages import Subspace, stage_graphs
+from edge_ad import InputError, Inspector
+from edge_ad.fitting import cross_validation
+from edge_ad.fitting.presets import PRESETS, fitting_tile
+from edge_ad.fitting.weight_sharing import plan_sharing
+from edge_ad.sources.sample_parts import draw_part
+from edge_ad_export.graphs.backbone import TAPS
+from edge_ad_export.graphs.stages import Subspace, stage_graphs
 from edge_ad_export.weights import load_backbone
 
 
@@ -37,7 +38,7 @@ def test_a_small_defect_is_found_anywhere_on_a_line_scan_strip(quick_fit):
 
 
 def test_a_large_moving_part_is_aligned_finely_enough_for_a_small_defect(quick_fit, monkeypatch, move):
-    monkeypatch.setattr(learning, "LEAST_VIEWS", 60)
+    monkeypatch.setattr(cross_validation, "LEAST_VIEWS", 60)
     random = np.random.default_rng(0)
     frames = [cv2.resize(draw_part(random), (1536, 1536), interpolation=cv2.INTER_CUBIC) for _ in range(16)]
     model = quick_fit(frames[:12], min_defect=12)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad.settings import given_settings
+from edge_ad.fitting.settings import given_settings
 from edge_ad_export.model_writer import locked
 
 MASK = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)

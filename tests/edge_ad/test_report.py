@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_ad import charts
+from edge_ad.evaluation import charts
 
 
 class Page(HTMLParser):

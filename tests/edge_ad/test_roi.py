@@ -4,8 +4,8 @@ import pytest
 
 import edge_ad
 from edge_ad import InputError, Inspector
-from edge_ad.framing import Framer
-from edge_ad.roi import read_mask, to_roi
+from edge_ad.fitting.resolution import Framer
+from edge_ad.fitting.roi import read_mask, to_roi
 from edge_ad_runtime.preparation import Preparation
 
 MASK = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)

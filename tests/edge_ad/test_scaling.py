@@ -1,6 +1,6 @@
 import numpy as np
 
-from edge_ad.scaling import LEAST_DAMPING, evenly_unusual, stage_dampings
+from edge_ad.fitting.normalisation import LEAST_DAMPING, evenly_unusual, stage_dampings
 
 
 def good_maps():

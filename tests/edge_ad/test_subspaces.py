@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_ad.subspaces import fit_subspaces, group_cells, leading_directions
+from edge_ad.fitting.pca import fit_subspaces, group_cells, leading_directions
 from edge_ad.workers import start_workers
 
 

@@ -9,9 +9,9 @@ import scipy.ndimage
 import timm
 import torch
 
-from edge_ad.subspaces import group_cells
-from edge_ad_export.backbone import TAPS
-from edge_ad_export.stages import Subspace, feature_graph, round_directions, stage_graphs
+from edge_ad.fitting.pca import group_cells
+from edge_ad_export.graphs.backbone import TAPS
+from edge_ad_export.graphs.stages import Subspace, feature_graph, round_directions, stage_graphs
 from edge_ad_export.weights import load_backbone
 from edge_ad_runtime.backends.cpu import CpuBackend, open_session
 from edge_ad_runtime.preparation import Preparation

@@ -11,7 +11,7 @@ import torch
 import torchvision
 
 from edge_ad import ModelError
-from edge_ad_export.stages import feature_graph
+from edge_ad_export.graphs.stages import feature_graph
 from edge_ad_export.weights import load_backbone
 from edge_ad_runtime.backends.cpu import open_session
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
-from edge_ad.references import learn_reference, tolerances
+from edge_ad.fitting.alignment import learn_reference, tolerances
 from edge_ad_runtime import pixels
 from edge_ad_runtime.canvas import Axis, Canvas, Placement
 from edge_ad_runtime.locator import FULL_TURN, Locator, Match, edge_map, pose_matrix, wrap_angle

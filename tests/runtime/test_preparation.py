@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_ad.presets import PRESETS
+from edge_ad.fitting.presets import PRESETS
 from edge_ad_runtime.pixels import resize, to_8_bits
 from edge_ad_runtime.preparation import Preparation
 from edge_ad_runtime.result import find_regions

@@ -11,7 +11,8 @@ import time
 import numpy as np
 import pytest
 
-from edge_ad.sources import Feed, Settings
+from edge_ad.sources.feed import Feed
+from edge_ad.sources.settings import Settings
 
 PATIENCE = 20  # seconds
 

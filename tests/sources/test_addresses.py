@@ -1,6 +1,6 @@
 import pytest
 
-from edge_ad.addresses import without_secrets
+from edge_ad.sources.addresses import without_secrets
 
 
 @pytest.mark.parametrize(

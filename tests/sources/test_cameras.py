@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_ad.sources import Mode, opencv
+from edge_ad.sources import opencv
 from edge_ad.sources.pictures import Opened, SourceError
+from edge_ad.sources.settings import Mode
 
 HAS_GSTREAMER = re.search(r"GStreamer:\s+YES", cv2.getBuildInformation())
 

@@ -5,9 +5,11 @@ import threading
 import numpy as np
 import pytest
 
-from edge_ad.sources import Feed, Settings, live
+from edge_ad.sources import live
+from edge_ad.sources.feed import Feed
 from edge_ad.sources.inbox import MOST_LIVE_FRAMES, Inbox
 from edge_ad.sources.pictures import Opened, Picture, SourceError
+from edge_ad.sources.settings import Settings
 
 ADDRESS = "rtsp://127.0.0.1/never-opened"
 

@@ -8,9 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_ad.sources import Feed, Settings, recordings
+from edge_ad.sources import recordings
+from edge_ad.sources.feed import Feed
 from edge_ad.sources.inbox import READ_AHEAD
 from edge_ad.sources.pictures import Picture
+from edge_ad.sources.settings import Settings
 from videos import FORMS, H264, write_video
 
 

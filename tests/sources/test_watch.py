@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_ad.sources import Feed, Settings
+from edge_ad.sources.feed import Feed
+from edge_ad.sources.settings import Settings
 
 COMMAND = [sys.executable, "-m", "edge_ad"]
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..cache import cache_folder, read_sealed, write_sealed
 from ..errors import BackendError
 from ..files import write_file
+from ..gpu.cache import cache_folder, read_sealed, write_sealed
 from ..gpu.discovery import Gpu
 from . import PRECISIONS
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..cache import cache_folder, read_sealed, write_sealed
 from ..errors import BackendError
+from ..gpu.cache import cache_folder, read_sealed, write_sealed
 from ..gpu.discovery import Gpu
 from ..gpu.installing import install_bindings, install_older_nvrtc
 

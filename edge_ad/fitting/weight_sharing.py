@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_ad_export.backbone import TAPS
+from edge_ad_export.graphs.backbone import TAPS
 from edge_ad_runtime.aliases import Array, Size
 from edge_ad_runtime.pixels import MAP_STRIDE
 
+from .pca import group_cells
 from .presets import Preset, tiles_in
-from .subspaces import group_cells
 
 MOST_HEAD_BYTES = 56_000_000  # The backbone and the model's pictures bring this to under 64 MB.
 TEXTURE_MEAN_SIDE = 4

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_ad_export.stages import Subspace, stage_graphs
+from edge_ad_export.graphs.stages import Subspace, stage_graphs
 from edge_ad_export.weights import HUB_REPOSITORY, load_backbone
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.backends.cpu import CpuBackend
@@ -19,20 +19,20 @@ from edge_ad_runtime.preparation import Preparation
 from edge_ad_runtime.probes import make_probe_frames
 from edge_ad_runtime.threads import choose_threads
 
+from ..model import Model
+from ..progress import ProgressOption
+from ..workers import Workers, start_workers
 from .calibration import COLOUR_SHARE, DEFAULT_RATE, TEMPLATE_SHARE, calibrate, check_rate, find_outliers
-from .findings import advice, doubtful_images, measure, missed_defects
-from .framing import Framer
-from .gallery import Gallery, load_gallery
-from .learning import FOLDS, Learner
-from .model import Model
+from .cross_validation import FOLDS, Learner
+from .dataset import Images, Sample, Source, check_good, gather, load_samples, survey
+from .normalisation import evenly_unusual, stage_dampings, stage_units
+from .prepared_images import Gallery, load_gallery
+from .preprocessing import ALIGN_CHOICES, Staged, final_preparation, stage_images
 from .presets import Preset, find_preset, tiles_in
-from .progress import Progress, show_progress
-from .rehearsal import Rehearsal
+from .resolution import Framer
 from .roi import encode_mask, read_roi, to_roi
-from .scaling import evenly_unusual, stage_dampings, stage_units
-from .staging import ALIGN_CHOICES, Staged, final_preparation, stage_images
-from .training_images import Images, Sample, Source, check_good, gather, load_samples, survey
-from .workers import Workers, start_workers
+from .stress_test import Rehearsal
+from .summary import advice, doubtful_images, measure, missed_defects
 
 MOST_TILES_AT_ONCE = 64  # The network takes about 20 MB a tile, for each thread that runs it.
 
@@ -51,7 +51,7 @@ def fit(
     weights: PathLike | None = None,
     seed: int = 0,
     threads: int | None = None,
-    progress: Progress | None = show_progress,
+    progress: ProgressOption = "stderr",
 ) -> Model:
     """Learn what good parts look like from a folder, paths or arrays.
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from .files import write_file
+from ..files import write_file
 
 SEAL_BYTES = 32
 

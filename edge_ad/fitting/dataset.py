@@ -15,9 +15,9 @@ from edge_ad_runtime.images import check_frame, read_image
 from edge_ad_runtime.pixels import bits_in_use
 from edge_ad_runtime.preparation import Preparation
 
-from .folders import is_clutter, list_images, subfolders
+from ..sources.folders import is_clutter, list_images, subfolders
+from ..workers import Workers
 from .presets import Preset
-from .workers import Workers
 
 Images: TypeAlias = PathLike | Iterable[PathLike | Array]
 

@@ -10,7 +10,7 @@ from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.model_file import STAGE_COUNT, Exits
 
 from .calibration import MOST_REJECTS_FOR_DEFECTS, replay
-from .planting import KINDS
+from .synthetic_defects import KINDS
 
 WEAK_BELOW = 0.5  # the share of planted defects caught
 MOST_NAMED = 5

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from edge_ad_export.backbone import Backbone
+from edge_ad_export.graphs.backbone import Backbone
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.appearance import Look
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.preparation import Preparation, View
 
+from ..workers import Workers
+from .alignment import tolerances
+from .appearance import usual_picture, with_presence, with_tint_limits
 from .augmentation import Augmentation, bump_shift
-from .framing import Framer
-from .gallery import Gallery, images_held, load_gallery
-from .looks import usual_picture, with_presence, with_tint_limits
+from .dataset import Source, blank_contrast
+from .model_selection import Way, choose_way
+from .prepared_images import Gallery, images_held, load_gallery
 from .presets import Preset, tiles_in
-from .references import tolerances
-from .training_images import Source, blank_contrast
-from .trial import Way, choose_way
-from .workers import Workers
+from .resolution import Framer
 
 ALIGN_CHOICES = ("auto", "off", "shift", "rotate")
 MOST_PICTURES = 128  # to learn the reference and the canvas from

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_ad_export.stages import Subspace
+from edge_ad_export.graphs.stages import Subspace
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.preparation import View
 
 from .augmentation import TOLERATED_GAINS, disturbed_view
-from .learning import FOLDS, MOST_VIEWS, Learner
-from .planting import KINDS, plant_defect
+from .cross_validation import FOLDS, MOST_VIEWS, Learner
+from .preprocessing import Staged
 from .presets import tiles_in
-from .staging import Staged
+from .synthetic_defects import KINDS, plant_defect
 
 PLANTED_OF_A_KIND = 100
 DISTURBED_OF_A_KIND = 32

@@ -9,9 +9,9 @@ from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.locator import Match
 from edge_ad_runtime.preparation import Preparation, View
 
+from ..workers import Workers
 from .augmentation import Augmentation, augmented_view
-from .training_images import Source
-from .workers import Workers
+from .dataset import Source
 
 MOST_HELD_BYTES = 300_000_000  # Images beyond this are read again whenever they are needed.
 

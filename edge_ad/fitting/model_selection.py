@@ -6,20 +6,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from edge_ad_export.backbone import TAPS, Backbone
-from edge_ad_export.stages import feature_graph
+from edge_ad_export.graphs.backbone import TAPS, Backbone
+from edge_ad_export.graphs.stages import feature_graph
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.backends.cpu import open_session
 from edge_ad_runtime.locator import wrap_angle
 from edge_ad_runtime.pixels import pull, resize, size_of
 from edge_ad_runtime.preparation import Preparation, View
 
+from ..workers import Workers
+from .alignment import sound
+from .appearance import usual_picture
 from .augmentation import Augmentation, augmented_view, random_bump
-from .framing import Framer
-from .looks import usual_picture
-from .references import sound
-from .subspaces import fit_subspaces, group_cells
-from .workers import Workers
+from .pca import fit_subspaces, group_cells
+from .resolution import Framer
 
 TRIAL_IMAGES = 48
 TRIAL_VIEWS = 144

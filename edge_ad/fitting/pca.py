@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.linalg
 
-from edge_ad_export.stages import Subspace, round_directions
+from edge_ad_export.graphs.stages import Subspace, round_directions
 from edge_ad_runtime.aliases import Array
 
-from .workers import Workers
+from ..workers import Workers
 
 POWER_STEPS = 3
 SPARE_DIRECTIONS = 16

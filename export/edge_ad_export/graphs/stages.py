@@ -9,8 +9,8 @@ from onnx import TensorProto
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.pixels import MAP_STRIDE
 
+from ..graph_builder import GraphBuilder
 from .backbone import BLOCKS, TAPS, Backbone, Tap
-from .graph_builder import GraphBuilder
 
 SMOOTHING_SIGMA = 4.0  # tile pixels
 MOST_SINGLE_ROWS = 4

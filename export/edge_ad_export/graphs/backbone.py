@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 
-from .graph_builder import GraphBuilder
+from ..graph_builder import GraphBuilder
 
 IMAGENET_MEAN_RGB = np.array([0.485, 0.456, 0.406])
 IMAGENET_DEVIATION_RGB = np.array([0.229, 0.224, 0.225])

@@ -16,9 +16,9 @@ from edge_ad_runtime.locator import LEAST_SIDE, Match, edge_map, pose_matrix, se
 from edge_ad_runtime.pixels import pull, resize, resize_matrix, size_of, within
 from edge_ad_runtime.preparation import DEFECT_PIXELS, Preparation
 
+from .alignment import MOST_AVERAGED, Reference, learn_reference, sound, tolerances
 from .augmentation import bump_shift
 from .presets import TILE_PIXELS, TILE_STEP, fitting_tile
-from .references import MOST_AVERAGED, Reference, learn_reference, sound, tolerances
 from .roi import Roi
 
 GUIDE_STRIDE = 4  # tile pixels per pixel of the alignment's reference

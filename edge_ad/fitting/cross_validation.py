@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ad_export.backbone import TAPS, Backbone
-from edge_ad_export.stages import Subspace, feature_graph, stage_graphs
+from edge_ad_export.graphs.backbone import TAPS, Backbone
+from edge_ad_export.graphs.stages import Subspace, feature_graph, stage_graphs
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.backends.cpu import CpuBackend, open_session
 from edge_ad_runtime.errors import ModelError
 from edge_ad_runtime.preparation import Preparation, View
 
+from ..workers import Workers
 from .augmentation import Augmentation
-from .gallery import Gallery
+from .pca import fit_subspaces
+from .prepared_images import Gallery
 from .presets import Preset, tiles_in
-from .sharing import plan_sharing
-from .subspaces import fit_subspaces
-from .workers import Workers
+from .weight_sharing import plan_sharing
 
 FOLDS = 4
 LEAST_VIEWS = 600

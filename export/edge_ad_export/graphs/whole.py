@@ -6,7 +6,7 @@ import onnx
 from edge_ad_runtime.locator import Match
 from edge_ad_runtime.model_file import Cascade
 
-from .graph_builder import GraphBuilder
+from ..graph_builder import GraphBuilder
 
 USUAL_POSE = Match(0, 0, 0)
 

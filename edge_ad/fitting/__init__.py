@@ -1,0 +1,1 @@
+"""Good images in, a calibrated model out. `pipeline` lists the steps."""

@@ -1,0 +1,1 @@
+"""The ONNX graphs, which hold every decision about a frame."""
