@@ -11,11 +11,13 @@ from edge_ad_export.engines import install_engines
 from edge_ad_export.graphs.whole import whole_graph
 from edge_ad_export.precision import for_hosts
 from edge_ad_runtime.aliases import PathLike
-from edge_ad_runtime.backends import PRECISIONS
-from edge_ad_runtime.backends.choice import check_backend, open_unchecked
+from edge_ad_runtime.backends import PRECISIONS, TOLERANCES
+from edge_ad_runtime.backends.choice import open_unchecked
 from edge_ad_runtime.errors import BackendError, InputError, ModelError, UnavailableError
 from edge_ad_runtime.files import prepare_folder, write_file
-from edge_ad_runtime.model_file import Cascade, ModelContents, graph_entry
+from edge_ad_runtime.model_file import ModelContents
+from edge_ad_runtime.probes import step_differences
+from edge_ad_runtime.program import Cascade
 
 from .progress import ProgressOption, reporting, track
 
@@ -47,20 +49,19 @@ def export(
     _refuse_to_mix(target, "engine" if format == "onnx" else "onnx", described[DESCRIPTION])
     if format == "onnx":
         _check_on_cpu(cascade)  # A host has no self-check.
-        graphs = {graph_entry(stage): graph for stage, graph in enumerate(cascade.graphs)}
-        graphs["whole.onnx"] = whole_graph(cascade)
-        files = {name: for_hosts(graph, precision) for name, graph in graphs.items()}
+        graphs = cascade.program.graphs | {"whole": whole_graph(cascade)}
+        files = {f"{name}.onnx": for_hosts(graph, precision) for name, graph in graphs.items()}
     else:
         store, engines = _engines(cascade, precision, progress)
-        files = {f"stage{number}.engine": engine for number, engine in enumerate(engines, 1)}
+        files = {f"{name}.engine": engine for name, engine in engines.items()}
     # If this stops midway, no old thresholds are left beside new graphs.
     (target / DESCRIPTION).unlink(missing_ok=True)
     for name, content in (files | described).items():
         write_file(target / name, content)
-    return Exported([target / name for name in files | described], left_out(model, cascade), store)
+    return Exported([target / name for name in files | described], left_out(model), store)
 
 
-def _engines(cascade: Cascade, precision: str, progress: ProgressOption) -> tuple[Path, list[bytes]]:
+def _engines(cascade: Cascade, precision: str, progress: ProgressOption) -> tuple[Path, dict[str, bytes]]:
     """ONNX Runtime is imported only after a failure, so that the GPU is not blamed for a damaged model."""
     try:
         with reporting(progress, "Preparing the engines") as shown:
@@ -72,8 +73,10 @@ def _engines(cascade: Cascade, precision: str, progress: ProgressOption) -> tupl
 
 def _check_on_cpu(cascade: Cascade) -> None:
     """A Jetson may lack this backend."""
-    with suppress(UnavailableError), closing(open_unchecked("cpu", cascade, threads=1)) as backend:
-        check_backend(backend, cascade, threads=1)
+    with suppress(UnavailableError), closing(open_unchecked("cpu", cascade.program, threads=1)) as backend:
+        for step, difference in step_differences(backend, cascade).items():
+            if difference > TOLERANCES[backend.precision]:
+                raise ModelError(f"the model is damaged: {step} answers its probe frames {difference:.2%} off")
 
 
 def _refuse_to_mix(folder: Path, other_suffix: str, description: bytes) -> None:

@@ -146,7 +146,7 @@ class Model(ModelContents):
         if not kept:
             return self
         # Templates that stood alone were searched in the line's own pixels, as the training frames are.
-        width = old.search_width or self.cascade.preparation.frame_wh[0]
+        width = old.search_width or self.cascade.frames.frame_wh[0]
         if self.templates and self.search_width != width:
             raise InputError(
                 f"the templates in {path} belong to frames {width} pixels wide and the new ones to "

@@ -71,6 +71,8 @@ def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
     bench.add_argument("--frames", type=count, default=200, metavar="N", help="frames to time (default: 200)")
 
     info = command("info", "show what a model holds")
+    upgrade = command("upgrade", "rewrite an older model in the current format")
+    upgrade.add_argument("-o", "--output", metavar="NEW", help="write a new file, and leave the old one as it is")
 
     template = command("template", "search for known defects: add, list or remove their examples", takes_model=False)
     add, listing = _template_actions(template)

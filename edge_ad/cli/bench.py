@@ -19,16 +19,15 @@ MOST_FRAME_BYTES = 500_000_000  # held decoded
 def run(options: Namespace) -> int:
     model = read_model(options.model)
     cascade, model_id = model.cascade, model.id
-    if not options.sources and cascade and (alignment := cascade.preparation.alignment):
+    if not options.sources and cascade and "usual_likeness" in cascade.limits:
         # Noise stands in for good frames, so it must not set off the search that only odd ones get.
-        alignment = replace(alignment, usual_likeness=-1)
-        model.cascade = replace(cascade, preparation=replace(cascade.preparation, alignment=alignment))
+        model.cascade = replace(cascade, limits=cascade.limits | {"usual_likeness": (-2.0,)})
     with Inspector(model, options.backend, options.threads) as inspector:
         if options.sources:
             frames = _read_frames(options.sources, options.frames, model.framing)
             lazy, full = time_modes(inspector, frames, options.frames)
         else:
-            frame_wh = cascade.preparation.frame_wh if cascade else model.templates[0].frame_wh
+            frame_wh = cascade.frames.frame_wh if cascade else model.templates[0].frame_wh
             exits = model.summary["held_out_exits"] if cascade else [1]
             lazy, full = estimate_modes(inspector, frame_wh, exits, options.frames)
     if options.json:

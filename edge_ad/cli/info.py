@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from edge_ad_runtime.errors import ModelError
-from edge_ad_runtime.model_file import ModelContents, read_model
-from edge_ad_runtime.preparation import Preparation
+from edge_ad_runtime.model_file import FORMAT_VERSION, ModelContents, read_model
+from edge_ad_runtime.program import Cascade
 from edge_ad_runtime.templates.family import Template
 
 
@@ -18,12 +18,14 @@ def run(options: Namespace) -> int:
         print(json.dumps({**model.manifest(), "bytes": size}))
         return 0
     lines = [f"{options.model}: {size / 1e6:.1f} MB", f"Model id: {model.id}"]
+    if model.stored_version < FORMAT_VERSION:
+        lines.append(f"Format {model.stored_version}, which is migrated on every opening. Run edge-ad upgrade on it.")
     if model.cascade:
-        preparation = model.cascade.preparation
+        frames = model.cascade.frames
         lines += [
-            "Frames: {} x {}, or the same view at another size".format(*preparation.frame_wh),
-            f"16-bit frames: white is {2**preparation.bits - 1}",
-            "Network input: {} x {}".format(*preparation.tile_wh),
+            "Frames: {} x {}, or the same view at another size".format(*frames.frame_wh),
+            f"16-bit frames: white is {2**frames.bits - 1}",
+            "Network input: {:g} x {:g}".format(*(axis.tile[-1] for axis in model.cascade.canvas)),
             *describe_model(model),
             "Stage  Good below  Defective above",
         ]
@@ -63,25 +65,26 @@ def describe_template(template: Template) -> str:
 def describe_model(model: ModelContents) -> list[str]:
     assert model.cascade
     try:
-        return [*_view_lines(model.cascade.preparation, model.summary), *_summary_lines(model.summary)]
+        return [*_view_lines(model.cascade, model.summary), *_summary_lines(model.summary)]
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"the model's summary is damaged ({error})") from error
 
 
-def _view_lines(preparation: Preparation, summary: dict[str, Any]) -> list[str]:
-    alignment, crop_wh = preparation.alignment, preparation.crop_box(preparation.frame_wh)[2:]
+def _view_lines(cascade: Cascade, summary: dict[str, Any]) -> list[str]:
+    frames, limits = cascade.frames, cascade.limits
     tried = ", ".join(f"{name} {score:.2f}" for name, score in summary.get("align_trial", {}).items())
     chosen = f" (chosen by held-out scores, lower is better: {tried})" if tried else ""
-    lines = [f"Alignment: {alignment.mode if alignment else 'off'}{chosen}"]
-    if alignment:
-        zoom = crop_wh[0] / alignment.size_wh[0]
-        x, y = (f"{zoom * least:.0f} to {zoom * most:.0f} px" for least, most in (alignment.x_range, alignment.y_range))
-        least, most = alignment.angle_range
+    lines = [f"Alignment: {summary.get('align', 'off')}{chosen}"]
+    if "pose_reach" in limits:
+        zoom = frames.crop_box(frames.frame_wh)[2] / cascade.program.tensors["guide"][1]
+        *shifts, (least, most) = np.transpose([limits["pose_middle"]]) + np.outer(limits["pose_reach"], (-1, 1))
+        x, y = (f"{zoom * first:.0f} to {zoom * last:.0f} px" for first, last in shifts)
         angle = "at any angle" if most - least >= 360 else f"turned {least:.0f} to {most:.0f} degrees"
-        lines.append(f"Tolerated pose: {x} across, {y} down, {angle if alignment.turns else 'angle not measured'}")
-    if (inspected := preparation.source_roi(preparation.frame_wh)) is not None:
-        lines.append(f"Region of interest: {inspected.mean():.0%} of the frame")
-    on_part, anywhere = preparation.visible_defect()
+        angle = angle if summary["measures_angle"] else "angle not measured"
+        lines.append(f"Tolerated pose: {x} across, {y} down, {angle}")
+    if frames.has_roi:
+        lines.append(f"Region of interest: {frames.source_roi(frames.frame_wh).mean():.0%} of the frame")
+    on_part, anywhere = summary["visible_defect"], summary["visible_defect_anywhere"]
     elsewhere = f" on the part, and {anywhere} px on the background" if anywhere > on_part else ""
     return [*lines, f"Smallest visible defect: about {on_part} px{elsewhere}"]
 

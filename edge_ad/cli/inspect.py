@@ -56,7 +56,7 @@ def run(options: Namespace) -> int:
 def _camera_mode(options: Namespace, model: ModelContents) -> Mode:
     if (options.size or options.fps or options.pixel_format) and not any(map(is_camera, options.sources)):
         raise InputError("--size, --fps and --pixel-format need a camera, such as 0 or /dev/video2, among the sources")
-    fitted_wh = model.cascade.preparation.frame_wh if model.cascade else model.templates[0].frame_wh
+    fitted_wh = model.cascade.frames.frame_wh if model.cascade else model.templates[0].frame_wh
     return Mode(options.size or fitted_wh, bool(model.cascade and not options.size), options.fps, options.pixel_format)
 
 

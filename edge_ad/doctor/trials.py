@@ -59,20 +59,20 @@ def _convolution() -> bytes:
     """The sum of nine inputs. A convolution, since cuDNN may load only when one runs."""
     import numpy as np
 
-    from edge_ad_export.graph_builder import GraphBuilder
+    from edge_ad_export.graphs.serialization import serialize
+    from edge_ad_export.graphs.tensor import Tensor, graph_input
 
-    graph, ones = GraphBuilder("trial"), np.ones(NINE, np.float32)
-    graph.output("sum", graph.add("Conv", graph.input("ones", NINE), ones, kernel_shape=NINE[2:]), [1] * 4)
-    return graph.serialize()
+    total = Tensor("Conv", (graph_input("ones", NINE), np.ones(NINE)), [1] * 4, kernel_shape=NINE[2:])
+    return serialize("trial", {"sum": total})
 
 
 def _convolve(gpu: Gpu | None) -> None:
     import numpy as np
 
-    from edge_ad_runtime.backends.cpu import open_session
-    from edge_ad_runtime.backends.cuda import open_sessions
+    from edge_ad_runtime.backends.cuda import open_cuda_session
+    from edge_ad_runtime.backends.sessions import open_session
 
-    session = open_sessions([_convolution()], gpu)[0] if gpu else open_session(_convolution(), 1)
+    session = open_cuda_session(_convolution(), gpu) if gpu else open_session(_convolution(), 1)
     if not abs(session.run(None, {"ones": np.ones(NINE, np.float32)})[0].item() - 9) < 1e-3:
         raise ArithmeticError("a convolution came out wrong")
 

@@ -12,6 +12,7 @@ from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
 
+from ..fitting.roi import has_shape_of
 from ..sources.folders import list_images, subfolders
 
 MOST_MASK_CLASSES = 32
@@ -64,7 +65,7 @@ def _subfolder(folder: str, name: str) -> str | None:
 
 def read_ground_truth(path: str, source_wh: tuple[int, int]) -> Array:
     mask = np.atleast_3d(read_image(path)).max(axis=2)
-    if abs(mask.shape[1] / mask.shape[0] * source_wh[1] / source_wh[0] - 1) > 0.02:
+    if not has_shape_of(mask, source_wh):
         raise FrameError(f"the mask is {mask.shape[1]} x {mask.shape[0]}, a shape unlike its image's")
     mask = cv2.resize(mask, source_wh, interpolation=cv2.INTER_NEAREST_EXACT)
     # Low values number the kinds of defect, as VisA's do. Half of a high one serves masks blurred by JPEG.

@@ -5,11 +5,12 @@ from collections import Counter
 
 import numpy as np
 
+from edge_ad_export.graphs.backbone import TAPS
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import FrameError
 from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
-from edge_ad_runtime.model_file import STAGE_COUNT, ModelContents
+from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.result import utc_now
 
 from ..progress import Progress, ProgressOption, reporting, track
@@ -98,7 +99,7 @@ def _measure(
         missed=missed,
         bad_without_mask=len(bad) - masked,
         exits={
-            label: [sum(item.stages == stage + 1 for item in items) for stage in range(STAGE_COUNT)]
+            label: [sum(item.stages == stage + 1 for item in items) for stage in range(len(TAPS))]
             for label, items in (("good", good), ("bad", bad))
         },
         folders={

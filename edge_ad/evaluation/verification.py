@@ -5,12 +5,13 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from edge_ad_runtime.backends import BACKENDS
-from edge_ad_runtime.backends.choice import check_name, open_unchecked, probe_frames_of
+from edge_ad_runtime.backends import BACKENDS, TOLERANCES
+from edge_ad_runtime.backends.choice import check_name, open_unchecked
 from edge_ad_runtime.backends.engine_store import NoEnginesError
 from edge_ad_runtime.errors import BackendError, UnavailableError
-from edge_ad_runtime.model_file import Cascade, ModelContents
-from edge_ad_runtime.probes import TOLERANCES, stage_differences
+from edge_ad_runtime.model_file import ModelContents
+from edge_ad_runtime.probes import step_differences
+from edge_ad_runtime.program import Cascade
 from edge_ad_runtime.templates.detector import ENGINES, open_engine
 from edge_ad_runtime.templates.family import Template
 from edge_ad_runtime.templates.probe import TOLERANCE, match_difference
@@ -25,7 +26,8 @@ class Check:
     cause: str | None = None  # why it did not run
     precision: str | None = None
     tolerance: float | None = None
-    differences: list[float] = field(default_factory=list)  # for each stage, or each template
+    differences: list[float] = field(default_factory=list)  # for each checked step, or each template
+    steps: list[str] = field(default_factory=list)
 
 
 def verify(model: ModelContents, backend: str, threads: int) -> Iterator[Check]:
@@ -47,9 +49,10 @@ def verify(model: ModelContents, backend: str, threads: int) -> Iterator[Check]:
 
 
 def _cascade(cascade: Cascade, threads: int, check: Check) -> Check:
-    with closing(open_unchecked(check.backend, cascade, threads)) as backend:
-        differences = stage_differences(backend, cascade.preparation, probe_frames_of(cascade, threads))
-    return replace(check, precision=backend.precision, tolerance=TOLERANCES[backend.precision], differences=differences)
+    with closing(open_unchecked(check.backend, cascade.program, threads)) as backend:
+        differences = step_differences(backend, cascade)
+    check = replace(check, precision=backend.precision, tolerance=TOLERANCES[backend.precision])
+    return replace(check, differences=list(differences.values()), steps=list(differences))
 
 
 def _templates(templates: tuple[Template, ...], check: Check) -> Check:

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
+from edge_ad_export.geometry import Match, pose_matrix, slopes, wrap_angle
+from edge_ad_export.graphs.locator import Locator
+from edge_ad_export.graphs.program import compiled
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.locator import FULL_TURN, Locator, Match, pose_matrix, slopes, wrap_angle
-from edge_ad_runtime.pixels import pull, size_of
+from edge_ad_runtime.pixels import size_of, warp_affine
 
 from .augmentation import BUMP_DEGREES
 
@@ -45,18 +48,20 @@ def learn_reference(edge_maps: Sequence[Array], seen: Array, mode: str) -> Refer
     alike = np.nan_to_num(np.corrcoef([edges[seen > 0] + np.linspace(0, 1e-3, int(seen.sum())) for edges in averaged]))
     reference = _mean([averaged[int(np.median(alike, axis=1).argmax())]], [np.eye(3)], seen)
     rotates = mode == "rotate"
-    angles = FULL_TURN if rotates else (0,)
     turns = rotates
+
+    def locate_all(edge_maps: Sequence[Array]) -> list[Match]:
+        locate = compiled(partial(Locator(reference, pivot_xy, turns, seen).locate, any_angle=rotates), seen.shape)
+        return [Match(*locate(edges).tolist()) for edges in edge_maps]
+
     for _ in range(ROUNDS):
         pivot_xy, _ = _pivot(reference)
-        locator = Locator(reference, pivot_xy, turns, seen)
-        matches = [locator.locate(edges, angles) for edges in averaged]
+        matches = locate_all(averaged)
         back = np.linalg.inv(pose_matrix(_usual_pose(matches), pivot_xy))
         reference = _mean(averaged, [pose_matrix(match, pivot_xy) @ back for match in matches], seen)
         turns = rotates or _pivot(reference)[1] > ROUND_BELOW
     pivot_xy, _ = _pivot(reference)
-    locator = Locator(reference, pivot_xy, turns, seen)
-    return Reference(mode, reference, pivot_xy, turns, [locator.locate(edges, angles) for edges in edge_maps])
+    return Reference(mode, reference, pivot_xy, turns, locate_all(edge_maps))
 
 
 def sound(matches: Sequence[Match]) -> list[Match]:
@@ -104,8 +109,8 @@ def _usual_pose(matches: Sequence[Match]) -> Match:
 
 def _mean(edge_maps: Sequence[Array], matrices: Sequence[Array], seen: Array) -> Array:
     size_wh = size_of(seen)
-    total = sum(pull(edges * seen, matrix, size_wh) for edges, matrix in zip(edge_maps, matrices, strict=True))
-    count = sum(pull(seen, matrix, size_wh) for matrix in matrices)
+    total = sum(warp_affine(edges * seen, matrix, size_wh) for edges, matrix in zip(edge_maps, matrices, strict=True))
+    count = sum(warp_affine(seen, matrix, size_wh) for matrix in matrices)
     # Where no frame reaches, the level nearby stands in, so that the reference gains no edge of its own.
     nearby = cv2.GaussianBlur(np.stack([total, count], axis=-1), (0, 0), 2) + np.float32(1e-6)
     return np.asarray((total + 1e-3 * nearby[..., 0] / nearby[..., 1]) / (count + 1e-3), np.float32)

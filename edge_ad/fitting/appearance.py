@@ -1,4 +1,4 @@
-"""Learn the coarse look of good tiles: the usual picture, and how far presence and colour may stray from it."""
+"""Learn the coarse appearance of good tiles: the usual picture, and how far presence and colour may stray from it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 import scipy.special
 
+from edge_ad_export.geometry import MAP_STRIDE
+from edge_ad_export.preparation import BLOCK_SIDE, Appearance
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.appearance import BLOCK_SIDE, Appearance, Look
-from edge_ad_runtime.pixels import MAP_STRIDE, resize
-from edge_ad_runtime.preparation import View
+from edge_ad_runtime.pixels import resize
+
+from .views import View
 
 LEAST_LAYOUT = 0.5  # If one good frame in ten has less presence than this, they share no layout.
 LEAST_LAYOUT_CONTRAST = 10.0  # grey levels; a fainter layout is only the shading of the lamp
@@ -20,24 +22,28 @@ FREE_TINTS = 20  # roughly how many of a frame's tints vary independently
 NO_LIMIT = 100.0
 
 
-def usual_picture(views: Sequence[View]) -> Appearance:
-    """An appearance with no limits yet. It can fill a tile and measure its look."""
-    height, width = views[0].tile.shape[:2]
-    size_wh = width // MAP_STRIDE, height // MAP_STRIDE
-    sums = np.zeros((size_wh[1], size_wh[0], 4), np.float32)  # colour and count
-    for view in views:
-        inside = np.ones(size_wh[::-1]) if view.inside is None else resize(view.inside, size_wh) == 255
-        sums += np.dstack([resize(view.tile, size_wh), inside]) * inside[..., None]
+def thumbnail(view: View) -> Array:
+    """At the map's size: the colour and a count of 1, or zeros where the frame does not wholly reach."""
+    inside = view.cover > 1 - 0.5 / MAP_STRIDE**2
+    return np.asarray(np.dstack([resize(view.tile, inside.shape[::-1]), inside]) * inside[..., None], np.float32)
+
+
+def usual_picture(thumbnails: Sequence[Array]) -> Appearance:
+    """An appearance with no limits yet. It can fill a tile and measure it."""
+    sums = np.sum(thumbnails, axis=0)
+    height, width = (MAP_STRIDE * side for side in sums.shape[:2])
     # Where no frame reaches, the colour nearby stands in.
     sums += 1e-2 * cv2.GaussianBlur(sums, (0, 0), 3) + 1e-5 * (sums.mean(axis=(0, 1)) + 1e-6)
     limits = np.full((height // BLOCK_SIDE, width // BLOCK_SIDE, 3), NO_LIMIT, np.float32)
     return Appearance(np.rint(sums[..., :3] / sums[..., 3:]).astype(np.uint8), (1 / NO_LIMIT, NO_LIMIT), -1.0, limits)
 
 
-def with_presence(appearance: Appearance, looks: Sequence[Look], gain: tuple[float, float]) -> Appearance:
+def with_presence(
+    appearance: Appearance, gains: Sequence[float], presences: Sequence[float], gain: tuple[float, float]
+) -> Appearance:
     """Set the tolerated exposure, and the presence below which the part is missing."""
-    dim, bright = np.quantile([look.gain for look in looks], [0.02, 0.98]).tolist()
-    low = float(np.quantile([look.presence for look in looks], 0.1, method="higher"))
+    dim, bright = np.quantile(gains, [0.02, 0.98]).tolist()
+    low = float(np.quantile(presences, 0.1, method="higher"))
     has_layout = low >= LEAST_LAYOUT and appearance.backdrop.std(axis=(0, 1)).max() >= LEAST_LAYOUT_CONTRAST
     least_presence = low / 2 if has_layout else -1.0
     return replace(appearance, gain_range=(dim * gain[0], bright * gain[1]), least_presence=least_presence)

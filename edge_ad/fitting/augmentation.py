@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edge_ad_export.geometry import Match
+from edge_ad_export.preparation import Alignment, Preparation
 from edge_ad_runtime.aliases import Array, Size
-from edge_ad_runtime.alignment import Alignment
-from edge_ad_runtime.locator import Match
-from edge_ad_runtime.pixels import pull, resize_matrix, size_of
-from edge_ad_runtime.preparation import Preparation, View
+from edge_ad_runtime.pixels import resize_matrix, size_of, warp_affine
+
+from .views import View, Viewer
 
 BUMP_SHARE = 0.05  # of the frame: how far a bumped camera moves it ...
 BUMP_DEGREES = 5.0  # ... and turns it
@@ -30,7 +31,7 @@ class Augmentation:
 
 def bump_shift(preparation: Preparation, size_wh: Size) -> Array:
     """How far a bump moves a picture of the model's crop, across and down."""
-    left, top, right, bottom = preparation.crop
+    left, top, right, bottom = preparation.frames.crop
     return np.asarray(BUMP_SHARE * np.divide(size_wh, (right - left, bottom - top)))
 
 
@@ -42,9 +43,10 @@ def random_bump(preparation: Preparation, size_wh: Size, random: np.random.Gener
 
 
 def augmented_view(
-    preparation: Preparation, scaled: Array, match: Match | None, limits: Augmentation, random: np.random.Generator
+    viewer: Viewer, scaled: Array, match: Match | None, limits: Augmentation, random: np.random.Generator
 ) -> View:
-    size_wh, seen, alignment = size_of(scaled), preparation.roi, preparation.alignment
+    preparation = viewer.preparation
+    size_wh, seen, alignment = size_of(scaled), preparation.frames.roi, preparation.alignment
     degrees = limits.degrees * min(1, USUAL_SIDE / math.sqrt(math.prod(preparation.tile_wh)))
     if alignment is None:
         if limits.bumps:
@@ -62,22 +64,23 @@ def augmented_view(
             match = _moved_match(alignment, match, motion, size_wh)
         x, y = random.uniform(-limits.shift, limits.shift, 2) * alignment.canvas.columns.step
         match = Match(match.x + x, match.y + y, match.angle + random.uniform(-degrees, degrees))
-    return preparation.view(cv2.convertScaleAbs(scaled, alpha=random.uniform(*limits.gain)), match, seen)
+    return viewer.view(cv2.convertScaleAbs(scaled, alpha=random.uniform(*limits.gain)), match, seen)
 
 
 def disturbed_view(
-    preparation: Preparation, scaled: Array, match: Match | None, gain: float, moves: bool, random: np.random.Generator
+    viewer: Viewer, scaled: Array, match: Match | None, gain: float, moves: bool, random: np.random.Generator
 ) -> View:
     """The frame after a change that the model promises to tolerate."""
-    scaled, seen = cv2.convertScaleAbs(scaled, alpha=gain), preparation.roi
+    preparation = viewer.preparation
+    scaled, seen = cv2.convertScaleAbs(scaled, alpha=gain), preparation.frames.roi
     if moves:
         motion = random_bump(preparation, size_of(scaled), random)
         scaled, seen = _move(scaled, seen, motion, cv2.INTER_CUBIC, cv2.BORDER_REFLECT_101)
         if seen is None:  # The locator's own error belongs in the result ...
-            match = preparation.locate(scaled)
+            match = viewer.locate(scaled)
         elif preparation.alignment and match:  # ... but it would follow an ROI's black rim, which has moved here too.
             match = _moved_match(preparation.alignment, match, motion, size_of(scaled))
-    return preparation.view(scaled, match, seen)
+    return viewer.view(scaled, match, seen)
 
 
 def _motion(
@@ -93,7 +96,7 @@ def _motion(
 def _move(scaled: Array, roi: Array | None, motion: Array, method: int, border: int) -> tuple[Array, Array | None]:
     """The moved picture, and what of the ROI it still shows."""
     moved = cv2.warpAffine(scaled, motion, size_of(scaled), flags=method | cv2.WARP_INVERSE_MAP, borderMode=border)
-    return moved, None if roi is None else roi * (pull(roi, motion, size_of(roi), border) == 255)
+    return moved, None if roi is None else roi * (warp_affine(roi, motion, size_of(roi), border) == 255)
 
 
 def _moved_match(alignment: Alignment, match: Match, motion: Array, size_wh: Size) -> Match:

@@ -1,11 +1,16 @@
 """Place the threshold and the early exits. All peaks are images x stages, from models that never saw the image."""
 
+from dataclasses import astuple
+from typing import NamedTuple
+
 import numpy as np
 import scipy.special
 
+from edge_ad_export.graphs.program import compiled_many
+from edge_ad_export.graphs.stages import judged
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.model_file import Exits
+from edge_ad_runtime.program import Exits
 
 DEFAULT_RATE = 0.01
 MAD_TO_DEVIATION = 1.4826
@@ -23,6 +28,13 @@ SUSPECT_QUANTILE = 0.75  # A part whose final peak passes this share of good one
 SUSPECTS_LOST = 0.01  # ... and each lower exit may let this share of such parts go.
 MOST_REJECTS_FOR_DEFECTS = 0.10  # Known defects lower the threshold no further than this false-reject rate.
 MARGIN = 1.04  # between a threshold or an exit and the nearest example that must stay on one side of it
+
+
+class Peaks(NamedTuple):
+    good: Array
+    planted: Array  # in equal runs of each kind
+    known_defects: Array  # infinite where presence, pose or colour rejects the image, so that the threshold need not
+    growth: Array | float = 1.0  # the factor by which a tolerated bump or change of light raises each stage's peaks
 
 
 def centre_and_spread(values: Array) -> tuple[Array, Array]:
@@ -67,10 +79,8 @@ def find_outliers(good: Array) -> Array:
     return np.asarray(good[:, -1] > np.exp(centre + deviations * spread))
 
 
-def calibrate(
-    good: Array, planted: Array, known_defects: Array, false_reject_rate: float, growth: Array | float = 1.0
-) -> tuple[Exits, ...]:
-    """`growth` is the factor by which a tolerated bump or change of light raises each stage's peaks."""
+def calibrate(peaks: Peaks, false_reject_rate: float) -> tuple[Exits, ...]:
+    good, planted, known_defects, growth = peaks
     early_stages = good.shape[1] - 1
     thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE - COLOUR_SHARE))
     # Very steady training images leave a threshold so tight that the tolerated changes would pass it.
@@ -110,8 +120,14 @@ def _accept_levels(good: Array, examples: Array, thresholds: Array) -> list[floa
 
 def replay(peaks: Array, exits: tuple[Exits, ...]) -> tuple[Array, Array]:
     """Each image's score and number of stages, as an Inspector with early exit would give them."""
-    scores = peaks / [stage.threshold for stage in exits]
-    sure = (scores < [stage.accept_below for stage in exits]) | (scores > [stage.reject_above for stage in exits])
-    sure[:, -1] = True
-    last = sure.argmax(axis=1)
-    return scores[np.arange(len(scores)), last], last + 1
+    judge = compiled_many(judged, [1], [3], [1])
+
+    def last_stage(image: Array) -> tuple[float, int]:
+        for stage, peak in enumerate(image):
+            score, is_done = judge(peak, astuple(exits[stage]), 1)
+            if is_done.item():
+                break
+        return score.item(), stage + 1
+
+    scores, stages = np.reshape(list(map(last_stage, peaks)), (-1, 2)).T
+    return scores, stages.astype(int)

@@ -9,15 +9,17 @@ from typing import TypeAlias
 
 import numpy as np
 
+from edge_ad_export.preparation import Preparation
 from edge_ad_runtime.aliases import Array, PathLike
 from edge_ad_runtime.errors import FrameError, InputError
+from edge_ad_runtime.frames import FrameFormat
 from edge_ad_runtime.images import check_frame, read_image
 from edge_ad_runtime.pixels import bits_in_use
-from edge_ad_runtime.preparation import Preparation
 
 from ..sources.folders import is_clutter, list_images, subfolders
 from ..workers import Workers
 from .presets import Preset
+from .views import Viewer
 
 Images: TypeAlias = PathLike | Iterable[PathLike | Array]
 
@@ -25,6 +27,7 @@ LEAST_IMAGES = 4
 SURVEYED_IMAGES = 48  # enough to learn the format without decoding everything twice
 TRAINING_ASPECT_SPREAD = 1.10  # around the median; further out is another view
 ASPECT_MARGIN = 1.03  # beyond what training showed
+LEAST_CONTRAST = 1e-3  # Rounding leaves less in a plain frame.
 BLANK_SHARE = 1 / 3  # of the contrast of the duller training frames
 
 
@@ -97,28 +100,45 @@ def check_good(
     _require_enough(len(distinct), f" ({problems[0]})" if problems else "")
     aspects = [sample.aspect for sample in distinct]
     aspect_range = min(aspects) / ASPECT_MARGIN, max(aspects) * ASPECT_MARGIN
-    return replace(preparation, aspect_range=aspect_range, blank_contrast=level), distinct
+    return replace(
+        preparation, frames=replace(preparation.frames, aspect_range=aspect_range), blank_contrast=level
+    ), distinct
+
+
+def check_defects(
+    sources: list[Source], preparation: Preparation, good: list[Sample], workers: Workers, notes: list[str]
+) -> list[Source]:
+    known, problems = load_samples(sources, preparation, workers, "Reading known defects")
+    if not known:
+        raise InputError(f"no known defect can be used: {problems[0] if problems else 'none was given'}")
+    notes += [f"Skipped the known defect {problem}." for problem in problems]
+    bad = {sample.digest for sample in known}
+    both = [sample.source.name for sample in good if sample.digest in bad]
+    if both:
+        raise InputError(f"{len(both)} images are given both as good and as known defects, such as {both[0]}")
+    return [sample.source for sample in known]
 
 
 def blank_contrast(contrasts: list[float]) -> float:
     # Frames taken with the lamp off must not set the level that is meant to catch them.
     lit = [contrast for contrast in contrasts if contrast >= BLANK_SHARE * np.median(contrasts)]
-    return max(BLANK_SHARE * float(np.quantile(lit, 0.1, method="higher")), 1e-6)
+    return max(BLANK_SHARE * float(np.quantile(lit, 0.1, method="higher")), LEAST_CONTRAST)
 
 
 def load_samples(
     sources: list[Source], preparation: Preparation, workers: Workers, step: str
 ) -> tuple[list[Sample], list[str]]:
     """Return the usable images, and what is wrong with each of the others."""
+    viewer = Viewer(preparation)
 
     def load(source: Source) -> Sample | str:
         try:
             frame = source.read()
-            scaled = preparation.scale(frame)
+            scaled = preparation.frames.scale(frame)
         except FrameError as error:
             return f"{source.name}: {error}"
-        contrast = preparation.contrast(scaled)
-        if contrast <= preparation.blank_contrast:
+        contrast = viewer.view(scaled, None).contrast
+        if contrast <= max(preparation.blank_contrast, LEAST_CONTRAST):
             return f"{source.name}: the frame is blank"
         return Sample(source, frame.shape[1] / frame.shape[0], contrast, hashlib.sha256(scaled.tobytes()).digest())
 
@@ -148,7 +168,8 @@ def survey(sources: list[Source], preset: Preset, workers: Workers) -> Preparati
     depths = [bits for _, _, bits in found if bits is not None]
     # A stray file of 16 bits among those of 8 sets nothing.
     bits = usual_depth(depths) if len(depths) >= len(found) / 4 else 16
-    return Preparation((width, height), aspect_range, bits, *preset.sizes((width, height)))
+    scaled_wh, tile_wh = preset.sizes((width, height))
+    return Preparation(FrameFormat((width, height), aspect_range, 0, bits, scaled_wh), tile_wh)
 
 
 def usual_depth(depths: Sequence[int]) -> int:

@@ -11,9 +11,9 @@ MOST_EVEN_RISE = 2.0
 LEAST_DAMPING = 0.4  # A plain defect must still show.
 
 
-def stage_units(good_maps: Array) -> Array:
+def stage_units(good_maps: Array) -> list[float]:
     """Each stage's median peak."""
-    return np.asarray(np.maximum(np.median(good_maps.max(axis=(2, 3)), axis=0), 1e-6), np.float64)
+    return [max(float(peak), 1e-6) for peak in np.median(good_maps.max(axis=(2, 3)), axis=0)]
 
 
 def stage_dampings(good_maps: Array) -> Array:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from edge_ad_export.preparation import MAX_TILE_SIDE
 from edge_ad_runtime.aliases import Size
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.limits import MAX_TILE_SIDE
 
 from .augmentation import Augmentation
 

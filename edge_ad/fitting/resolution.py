@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from edge_ad_export.geometry import LEAST_SIDE, Canvas, Match, pose_matrix, seen_in_edge_map
+from edge_ad_export.graphs.locator import edge_map
+from edge_ad_export.graphs.program import compiled
+from edge_ad_export.preparation import DEFECT_PIXELS, MAX_TILE_PIXELS, MAX_TILE_SIDE, Alignment, Preparation
 from edge_ad_runtime.aliases import Array, Size
-from edge_ad_runtime.alignment import Alignment
-from edge_ad_runtime.canvas import Axis, Canvas
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.limits import MAX_TILE_PIXELS, MAX_TILE_SIDE
-from edge_ad_runtime.locator import LEAST_SIDE, Match, edge_map, pose_matrix, seen_in_edge_map
-from edge_ad_runtime.pixels import pull, resize, resize_matrix, size_of, within
-from edge_ad_runtime.preparation import DEFECT_PIXELS, Preparation
+from edge_ad_runtime.pixels import resize, resize_matrix, size_of, warp_affine
+from edge_ad_runtime.placement import Axis
 
 from .alignment import MOST_AVERAGED, Reference, learn_reference, sound, tolerances
 from .augmentation import bump_shift
@@ -45,7 +45,7 @@ class Framer:
 
     @property
     def crop_wh(self) -> Size:
-        return self.base.crop_box(self.base.frame_wh)[2:]
+        return self.base.frames.crop_box(self.base.frames.frame_wh)[2:]
 
     @property
     def step(self) -> float:
@@ -62,15 +62,18 @@ class Framer:
 
     def pictures(self) -> Preparation:
         """What makes the pictures that alignment is learned from. The ROI is cropped to, but not blacked out."""
-        return replace(self.base, scaled_wh=self._sampled_wh(self.step), roi=None)
+        return replace(self.base, frames=replace(self.base.frames, scaled_wh=self._sampled_wh(self.step), roi=None))
 
     def reference(self, pictures: Sequence[Array], mode: str) -> Reference | None:
         """None if the frames or the ROI are too narrow to align."""
         guide_wh, masked = self._guide_wh(), self._preparation(self._sampled_wh(self.step), self.base.tile_wh)
-        seen = seen_in_edge_map(masked.roi, guide_wh)
+        seen = seen_in_edge_map(masked.frames.roi, guide_wh)
         if min(guide_wh) < LEAST_SIDE or seen.sum() < LEAST_SIDE**2:
             return None
-        return learn_reference([edge_map(masked.shrink(picture), guide_wh) for picture in pictures], seen, mode)
+        edges_of = compiled(edge_map, (*guide_wh[::-1], 3))
+        return learn_reference(
+            [edges_of(resize(masked.frames.shrink(each), guide_wh)) for each in pictures], seen, mode
+        )
 
     def aligned(self, reference: Reference, pictures: Sequence[Array], squeeze: bool) -> Preparation:
         source_pixel = reference.edges.shape[1] / self.crop_wh[0]  # in the reference's pixels, as all lengths here
@@ -89,9 +92,7 @@ class Framer:
                 break
         limits = tolerances(reference.matches, bump_shift(self.base, size_of(reference.edges)))
         known = _known(reference, angle, canvas)
-        alignment = Alignment(
-            reference.mode, reference.edges, reference.pivot_xy, reference.turns, angle, canvas, known, **limits
-        )
+        alignment = Alignment(reference.edges, reference.pivot_xy, reference.turns, angle, canvas, known, **limits)
         scaled_wh = self._sampled_wh(canvas.columns.step / source_pixel)
         return replace(self._preparation(scaled_wh, canvas.tile_wh), alignment=alignment)
 
@@ -108,8 +109,8 @@ class Framer:
                 "such small defects need a network input of {} x {}, which is too large; ".format(*tile_wh)
                 + f"give a min-defect of {least} or more, or a smaller region of interest"
             )
-        roi = self.roi.scaled(scaled_wh) if self.roi else None
-        return replace(self.base, scaled_wh=scaled_wh, tile_wh=tile_wh, mirrored=mirrored, roi=roi)
+        frames = replace(self.base.frames, scaled_wh=scaled_wh, roi=self.roi.scaled(scaled_wh) if self.roi else None)
+        return replace(self.base, frames=frames, tile_wh=tile_wh, mirrored=mirrored)
 
     def _sampled_wh(self, step: float) -> Size:
         """The frame, halved until a tile of this step can be sampled from it in one pass."""
@@ -147,7 +148,7 @@ def _detail(reference: Reference, pictures: Sequence[Array]) -> tuple[Array, Arr
         pose = (
             resize_matrix(size_wh, fine_wh) @ pose_matrix(match, reference.pivot_xy) @ resize_matrix(fine_wh, size_wh)
         )
-        details.append(pull(fine - cv2.GaussianBlur(fine, (0, 0), 1.2), pose, fine_wh))
+        details.append(warp_affine(fine - cv2.GaussianBlur(fine, (0, 0), 1.2), pose, fine_wh))
 
     def marked(detail: Array) -> Array:
         level = resize(detail.max(axis=2), size_wh)
@@ -159,10 +160,11 @@ def _detail(reference: Reference, pictures: Sequence[Array]) -> tuple[Array, Arr
 def _known(reference: Reference, angle: float, canvas: Canvas) -> Array:
     """255 where enough training frames reach for the model to learn what belongs there."""
     matches = sound(reference.matches)
-    count = np.zeros(canvas.grid.shape[:2], np.uint16)
+    grid = np.stack(np.meshgrid(*canvas.centres()), axis=-1).astype(np.float32)
+    count, far_corner = np.zeros(grid.shape[:2], np.uint16), np.subtract(size_of(reference.edges), 0.5)
     for match in matches:
         pose = pose_matrix(match._replace(angle=match.angle + angle), reference.pivot_xy)
-        count += within(cv2.transform(canvas.grid, pose[:2]), size_of(reference.edges)) > 0
+        count += cv2.inRange(cv2.transform(grid, pose[:2]), np.full(2, -0.5), far_corner) > 0
     return np.asarray((count > LEAST_KNOWN_SHARE * len(matches)) * np.uint8(255))
 
 

@@ -71,18 +71,22 @@ def encode_mask(selected: Array) -> bytes:
 
 def stored_mask(model: ModelContents) -> Array | None:
     """The mask that the model was fitted with, or for want of that the nearest that its region gives."""
-    if not (model.cascade and model.cascade.preparation.has_roi):
+    if not (model.cascade and model.cascade.frames.has_roi):
         return None
     if model.given_roi:
         return np.asarray(decode_image(model.given_roi) > 0)
-    preparation = model.cascade.preparation
-    if preparation.roi is not None:  # Undo the margin, which the next fit takes again.
-        preparation = replace(preparation, roi=cv2.dilate(preparation.roi, np.ones((3, 3), np.uint8)))
-    return preparation.source_roi(preparation.frame_wh)
+    frames = model.cascade.frames
+    if frames.roi is not None:  # Undo the margin, which the next fit takes again.
+        frames = replace(frames, roi=cv2.dilate(frames.roi, np.ones((3, 3), np.uint8)))
+    return frames.source_roi(frames.frame_wh)
+
+
+def has_shape_of(mask: Array, frame_wh: Size) -> bool:
+    return bool(abs(mask.shape[1] / mask.shape[0] * frame_wh[1] / frame_wh[0] - 1) <= SHAPE_TOLERANCE)
 
 
 def to_roi(selected: Array, frame_wh: Size) -> Roi:
-    if abs(selected.shape[1] / selected.shape[0] * frame_wh[1] / frame_wh[0] - 1) > SHAPE_TOLERANCE:
+    if not has_shape_of(selected, frame_wh):
         raise InputError(
             "the mask is {} x {}, a shape unlike the frames' {} x {}".format(*size_of(selected), *frame_wh)
         )

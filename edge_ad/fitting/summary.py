@@ -7,22 +7,24 @@ import numpy as np
 import scipy.special
 
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.model_file import STAGE_COUNT, Exits
+from edge_ad_runtime.program import Exits
 
-from .calibration import MOST_REJECTS_FOR_DEFECTS, replay
+from .calibration import MOST_REJECTS_FOR_DEFECTS, Peaks, replay
+from .dataset import Source
 from .synthetic_defects import KINDS
 
 WEAK_BELOW = 0.5  # the share of planted defects caught
 MOST_NAMED = 5
 
 
-def measure(exits: tuple[Exits, ...], good: Array, planted: Array, known: Array) -> dict[str, Any]:
+def measure(exits: tuple[Exits, ...], peaks: Peaks) -> dict[str, Any]:
+    good, planted, known, _ = peaks
     good_scores, good_stages = replay(good, exits)
     caught_by_kind = (replay(planted, exits)[0] > 1).reshape(len(KINDS), -1).sum(axis=1)
     return {
         "images": len(good),
         "held_out_rejects": int((good_scores > 1).sum()),
-        "held_out_exits": np.bincount(good_stages - 1, minlength=STAGE_COUNT).tolist(),
+        "held_out_exits": np.bincount(good_stages - 1, minlength=len(exits)).tolist(),
         "planted_defects": len(planted),
         "planted_caught": int(caught_by_kind.sum()),
         "planted_caught_by_kind": dict(zip(KINDS, caught_by_kind.tolist(), strict=True)),
@@ -31,7 +33,18 @@ def measure(exits: tuple[Exits, ...], good: Array, planted: Array, known: Array)
     }
 
 
-def doubtful_images(names: list[str], good: Array, exits: tuple[Exits, ...]) -> list[str]:
+def image_notes(
+    good: list[Source], kept: Array, known: list[Source], peaks: Peaks, exits: tuple[Exits, ...]
+) -> list[str]:
+    names = np.array([source.name for source in good], object)
+    return [
+        *(f"{name} looks defective, so the model learned without it." for name in sorted(names[~kept])),
+        *_doubtful_images(list(names[kept]), peaks.good, exits),
+        *_missed_defects([source.name for source in known], peaks.known_defects, exits),
+    ]
+
+
+def _doubtful_images(names: list[str], good: Array, exits: tuple[Exits, ...]) -> list[str]:
     """A faint defect scores like an unusual good part, and only the user can tell which it is."""
     scores, _ = replay(good, exits)
     worst = [f"{names[index]} ({scores[index]:.2f})" for index in np.argsort(-scores)[:MOST_NAMED] if scores[index] > 1]
@@ -40,7 +53,7 @@ def doubtful_images(names: list[str], good: Array, exits: tuple[Exits, ...]) -> 
     return [f"Unusual, but kept: {', '.join(worst)}. If one shows a defect, remove it and fit again."]
 
 
-def missed_defects(names: list[str], known: Array, exits: tuple[Exits, ...]) -> list[str]:
+def _missed_defects(names: list[str], known: Array, exits: tuple[Exits, ...]) -> list[str]:
     return [
         f"The known defect {name} is called good (score {score:.2f}): "
         f"catching it would reject more than {MOST_REJECTS_FOR_DEFECTS:.0%} of good parts."

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge_ad_export.geometry import MAP_STRIDE
 from edge_ad_export.graphs.backbone import TAPS
 from edge_ad_runtime.aliases import Array, Size
-from edge_ad_runtime.pixels import MAP_STRIDE
 
 from .pca import group_cells
 from .presets import Preset, tiles_in

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from edge_ad_export.graphs.verdict import REASONS
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.pixels import size_of
-from edge_ad_runtime.result import REASONS
 from edge_ad_runtime.templates.detector import Detector
 from edge_ad_runtime.templates.family import Template, least_tau
 from edge_ad_runtime.templates.framing import Framing, neutral_share
@@ -120,8 +120,8 @@ def in_step(templates: Sequence[Template], model: ModelContents) -> tuple[Templa
 def _check_name(name: str) -> None:
     if not (isinstance(name, str) and 0 < len(name) <= MOST_NAME and name.isprintable() and name == name.strip()):
         raise InputError(f"expected a name of 1 to {MOST_NAME} printable characters, no space at an end, got {name!r}")
-    if name in REASONS:
-        raise InputError(f"the name {name!r} is taken: {', '.join(REASONS)} are edge-ad's own reasons")
+    if name in (taken := (*REASONS, "template")):
+        raise InputError(f"the name {name!r} is taken: {', '.join(taken)} are edge-ad's own reasons")
 
 
 def _uncalibrated_advice(template: Template, boxed: Boxed, replaced: list[Template]) -> list[str]:

@@ -38,15 +38,15 @@ def read_boxed(
     box = _check_box(box, size_of(frame))
     picture, bits = Framing(framing.bits).picture(frame)
     boxed = Boxed(Framing(bits), picture, _selection(box, mask, size_of(frame)), box[2:])
-    return _beside_cascade(boxed, frame, framing, notes) if framing.preparation else boxed
+    return _beside_cascade(boxed, frame, framing, notes) if framing.frames else boxed
 
 
 def _beside_cascade(boxed: Boxed, frame: Array, framing: Framing, notes: list[str]) -> Boxed:
     """The first example sets the width at which frames are searched, and later ones are scaled to it."""
-    assert framing.preparation
-    fitted_wh, (width, height) = framing.preparation.frame_wh, size_of(frame)
+    assert framing.frames
+    fitted_wh, (width, height) = framing.frames.frame_wh, size_of(frame)
     try:
-        framing.preparation.check_shape((width, height))
+        framing.frames.check_shape((width, height))
     except FrameError:
         framing = replace(framing, width=framing.width or fitted_wh[0])
         notes.append(f"The example is not a whole frame, and is taken as cut from one {framing.width} pixels wide.")

@@ -1,5 +1,6 @@
 """Write a model file so that the old one stays whole until the new one is."""
 
+import json
 import logging
 import os
 import zipfile
@@ -10,9 +11,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from edge_ad_runtime.aliases import PathLike
-from edge_ad_runtime.errors import ModelError
-from edge_ad_runtime.files import replacing
-from edge_ad_runtime.model_file import ModelContents
+from edge_ad_runtime.errors import InputError, ModelError
+from edge_ad_runtime.files import prepare_folder, replacing
+from edge_ad_runtime.limits import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
+from edge_ad_runtime.model_file import MANIFEST_ENTRY, MASK_ENTRY, ModelContents, check_size
 
 MOST_UNPACKED_BYTES = 10_000_000  # Packing graphs saves a sixth of the file, but slows every start.
 QUIET_WAIT_SECONDS = 1
@@ -20,8 +22,18 @@ QUIET_WAIT_SECONDS = 1
 _log = logging.getLogger("edge_ad")
 
 
+def model_entries(model: ModelContents) -> dict[str, bytes]:
+    """Everything that the file holds, by name."""
+    parts: dict[str, bytes] = {}
+    manifest = json.dumps(model.manifest(parts), indent=2, allow_nan=False).encode()
+    entries = {MANIFEST_ENTRY: manifest, **parts, **({MASK_ENTRY: model.given_roi} if model.given_roi else {})}
+    check_size("the model's manifest", len(manifest), MAX_MANIFEST_BYTES)
+    check_size("the model", sum(map(len, entries.values())), MAX_MODEL_BYTES)
+    return entries
+
+
 def write_model(model: ModelContents, path: PathLike) -> None:
-    entries = model.entries()
+    entries = model_entries(model)
     is_large = sum(map(len, entries.values())) > MOST_UNPACKED_BYTES
     target = prepare_target(path)
     try:
@@ -65,9 +77,7 @@ def prepare_target(path: PathLike) -> Path:
     if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
         raise ModelError(f"cannot write the model {path}: it is read-only; make it writable, or work on a copy")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ModelError(f"cannot write the model {path}: {error.strerror}") from error
-    if not os.access(target.parent, os.W_OK):
-        raise ModelError(f"cannot write the model {path}: its folder is read-only")
+        prepare_folder(target.parent)
+    except InputError as error:
+        raise ModelError(f"cannot write the model {path}: {error}") from error
     return target

@@ -16,10 +16,14 @@ add_compile_options(-Wall -Wextra)
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
+set(schema_file ${PROJECT_SOURCE_DIR}/../edge_ad_runtime/manifest.schema.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema_file})
+file(READ ${schema_file} schema)
+configure_file(cmake/schema.hpp.in schema.hpp @ONLY)
+
 add_library(edge_ad SHARED
-    src/alignment.cpp src/api.cpp src/appearance.cpp src/archive.cpp src/canvas.cpp src/cascade.cpp
-    src/engine_folder.cpp src/locator.cpp src/model.cpp src/network.cpp src/onnxruntime.cpp src/pixels.cpp
-    src/preparation.cpp src/probes.cpp src/providers.cpp
+    src/api.cpp src/archive.cpp src/cascade.cpp src/driver.cpp src/engine_folder.cpp src/frames.cpp src/manifest.cpp
+    src/model.cpp src/onnxruntime.cpp src/pixels.cpp src/placement.cpp src/probes.cpp src/program.cpp src/providers.cpp
     src/templates/cpu_engine.cpp src/templates/detector.cpp src/templates/family.cpp src/templates/matches.cpp
     src/templates/search.cpp src/templates/self_check.cpp)
 add_library(edge_ad::edge_ad ALIAS edge_ad)
@@ -28,6 +32,7 @@ set_target_properties(edge_ad PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 
     UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11 INSTALL_RPATH_USE_LINK_PATH ON)
 target_include_directories(edge_ad PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(edge_ad PRIVATE ${PROJECT_BINARY_DIR})
 target_include_directories(edge_ad SYSTEM PRIVATE ${OPENCV_INCLUDE} ${JSON_INCLUDE} ${ZIP_INCLUDE} ${ONNXRUNTIME_INCLUDE})
 target_compile_definitions(edge_ad PRIVATE EDGE_AD_VERSION="${PROJECT_VERSION}" EDGE_AD_FOUND_ONNXRUNTIME="${found_onnxruntime}")
 # Fused products would round otherwise than Python's do. Without errno, square roots can be vectorised.

@@ -1,14 +1,14 @@
 """One verdict for a frame, from the cascade and the templates."""
 
 import math
-from dataclasses import replace
 
 from .aliases import Array, PathLike
-from .cascade import FAULT_SCORE, CascadeRunner, StepClock
+from .cascade import CascadeRunner
+from .driver import StepClock
 from .errors import InputError, ModelError
 from .model_file import ModelContents, read_model
 from .pixels import size_of
-from .result import FRAME_FAULTS, Region, Result
+from .result import Finding, Result
 from .templates.detector import Detector, Findings
 from .templates.matches import name_regions
 from .threads import choose_threads
@@ -30,16 +30,15 @@ class Inspector:
             raise ModelError("the model is empty: fit it, or add a template")
         self._threshold = float(threshold)
         self.model_id = contents.id
+        self._framing = contents.framing
         self.threads = choose_threads(threads)
         self._cascade: CascadeRunner | None = None
         self._detector: Detector | None = None
         if contents.cascade:
-            self._cascade = CascadeRunner(
-                contents.cascade, contents.exits, backend, self.threads, self._threshold, self.model_id
-            )
+            self._cascade = CascadeRunner(contents.cascade, contents.exits, backend, self.threads, self._threshold)
         if contents.templates:
             try:
-                self._detector = Detector(contents.templates, contents.framing, backend, self._threshold)
+                self._detector = Detector(contents.templates, self._framing, backend, self._threshold)
             except BaseException:
                 if self._cascade:  # The error's traceback would keep its GPU memory.
                     self._cascade.close()
@@ -65,47 +64,35 @@ class Inspector:
         `all_stages` turns the cascade's early exit off, and `exhaustive` tries every template variant at every pixel.
         """
         clock = StepClock()
-        result = self._cascade.judge(frame, all_stages, clock) if self._cascade else None
+        finding = self._cascade.judge(frame, all_stages, clock) if self._cascade else Finding()
+        search = Findings([], None, self._framing.bits, None)
+        regions = finding.regions
         if self._detector:
-            findings = self._detector.find(frame, exhaustive)
-            result = self._with_templates(result or self._without_cascade(frame, findings, clock), findings, clock)
-        assert result
-        return result
-
-    def _without_cascade(self, frame: Array, findings: Findings, clock: StepClock) -> Result:
-        score = FAULT_SCORE * self._threshold if findings.is_blank else 0.0
+            search = self._detector.find(frame, exhaustive)
+            if search.blank:
+                finding = Finding(search.blank.score, fault=search.blank)
+            regions = name_regions(regions, [each for each in search.candidates if each.score > self._threshold])
+            clock.lap("templates")
+        regions = [finding.fault, *regions] if finding.fault else regions
         return Result(
-            defective=findings.is_blank,
-            reason="blank" if findings.is_blank else None,
-            score=score,
+            defective=bool(regions),
+            reason=None if not regions else regions[0].label if regions[0].scale is None else "template",
+            score=max([finding.score, *(candidate.score for candidate in search.candidates)]),
             threshold=self._threshold,
-            stages=0,
-            regions=[Region((0, 0, *size_of(frame)), score, "blank")] if findings.is_blank else [],
-            pose=None,
+            stages=finding.stages,
+            regions=regions,
+            pose=finding.pose,
             backend=self.backend,
-            ms=0,
+            ms=sum(clock.step_ms.values()),
             model=self.model_id,
             step_ms=clock.step_ms,
             source_wh=size_of(frame),
-            bits=findings.bits,
-            _everywhere=score,
-        )
-
-    def _with_templates(self, result: Result, findings: Findings, clock: StepClock) -> Result:
-        matches = [candidate for candidate in findings.candidates if candidate.score > self._threshold]
-        faults = result.regions[:1] if result.reason in FRAME_FAULTS else []
-        regions = faults + name_regions(result.regions[len(faults) :], matches)
-        clock.lap("templates")
-        return replace(
-            result,
-            defective=bool(regions),
-            reason="template" if regions and regions[0].scale is not None else result.reason,
-            score=max([result.score, *(candidate.score for candidate in findings.candidates)]),
-            regions=regions,
-            ms=sum(clock.step_ms.values()),
+            bits=search.bits,
             template_backend=self.template_backend,
-            template_maps=findings.maps,
-            _candidates=findings.candidates,
+            template_maps=search.maps,
+            _frames=self._framing.frames,
+            _finding=finding,
+            _candidates=search.candidates,
         )
 
     def close(self) -> None:

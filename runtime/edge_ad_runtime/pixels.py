@@ -1,6 +1,5 @@
-"""Bit depth, channels and size: what is done to a frame's pixels before anything looks at them."""
+"""Bit depth, channels, size and sampling: what a driver does to pixels."""
 
-from collections.abc import Sequence
 from typing import Any, cast
 
 import cv2
@@ -8,11 +7,7 @@ import numpy as np
 
 from .aliases import Array, Size
 
-MAP_STRIDE = 4  # Tile pixels per map pixel. The maps are smoothed by as much, so finer ones would add nothing.
 SENSOR_BITS = (8, 10, 12, 14, 16)
-MOST_QUICK_RATIO = 2.5  # Beyond it a linear step would weaken some hairlines by over 6%.
-CHANNEL_SUM = np.ones((1, 3), np.float32)  # for cv2.transform
-ROUNDS_PLACES = cv2.getVersionMajor() < 5
 
 
 def bits_in_use(frame: Array) -> int:
@@ -38,26 +33,28 @@ def size_of(image: Array) -> Size:
     return image.shape[1], image.shape[0]
 
 
-def resize(frame: Array, size_wh: Size, quickly: bool = False) -> Array:
-    """An area resize. OpenCV halves many times faster than it does other ratios, so halve while that adds no blur.
+def resize_plan(from_wh: Size, to_wh: Size, linear_up_to: float = 0) -> list[tuple[Size, int]]:
+    """The sizes and methods of an area resize. OpenCV halves many times faster than it does other ratios.
 
-    `quickly` lets a frame of twice the size or more end on a halving too, after a linear step. A smaller frame has no
-    detail to spare for that step.
+    So halve while that adds no blur. A ratio of 2 or more, if at most `linear_up_to` is left of it, ends on a halving
+    too, after a linear step.
     """
-    if size_of(frame) == size_wh:
-        return np.ascontiguousarray(frame)
-    quickly = quickly and frame.shape[1] >= 2 * size_wh[0] and frame.shape[0] >= 2 * size_wh[1]
-    while can_halve(size_of(frame), size_wh):
-        frame = cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2), interpolation=cv2.INTER_AREA)
-    across, down = frame.shape[1] / size_wh[0], frame.shape[0] / size_wh[1]
-    if quickly and max(across, down) <= MOST_QUICK_RATIO and not across == down == 2:
-        frame = cv2.resize(frame, (2 * size_wh[0], 2 * size_wh[1]), interpolation=cv2.INTER_LINEAR)
-    enlarging = across < 1 and down < 1  # where the area method makes blocks
-    return cv2.resize(frame, size_wh, interpolation=cv2.INTER_CUBIC if enlarging else cv2.INTER_AREA)
+    (width, height), twice, plan = from_wh, (2 * to_wh[0], 2 * to_wh[1]), []
+    has_spare_detail = width >= twice[0] and height >= twice[1]
+    while width % 2 == height % 2 == 0 and width >= 3 * to_wh[0] and height >= 3 * to_wh[1]:
+        width, height = width // 2, height // 2
+        plan.append(((width, height), cv2.INTER_AREA))
+    ratio = max(width / to_wh[0], height / to_wh[1])
+    if has_spare_detail and ratio <= linear_up_to and (width, height) != twice:
+        plan.append((twice, cv2.INTER_LINEAR))
+    last = to_wh, cv2.INTER_CUBIC if ratio < 1 else cv2.INTER_AREA  # The area method enlarges in blocks.
+    return [] if from_wh == to_wh else [*plan, last]
 
 
-def can_halve(from_wh: Size, to_wh: Size) -> bool:
-    return from_wh[0] % 2 == from_wh[1] % 2 == 0 and from_wh[0] >= 3 * to_wh[0] and from_wh[1] >= 3 * to_wh[1]
+def resize(image: Array, size_wh: Size, linear_up_to: float = 0) -> Array:
+    for next_wh, method in resize_plan(size_of(image), size_wh, linear_up_to):
+        image = cv2.resize(image, next_wh, interpolation=method)
+    return np.ascontiguousarray(image)
 
 
 def resize_matrix(from_wh: Size, to_wh: Size) -> Array:
@@ -66,40 +63,12 @@ def resize_matrix(from_wh: Size, to_wh: Size) -> Array:
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
-def pull(image: Array, matrix: Array, size_wh: Size, border: int = cv2.BORDER_CONSTANT) -> Array:
+def warp_affine(image: Array, matrix: Array, size_wh: Size, border: int = cv2.BORDER_CONSTANT) -> Array:
     """The image whose pixel p is `image` at `matrix` p."""
     return cv2.warpAffine(image, matrix[:2], size_wh, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
 
 
-def sample(image: Array, places_xy: Array, fixed_point: bool = False, border: int = cv2.BORDER_REPLICATE) -> Array:
-    """The image at each of these places; outside it, by default, at the nearest pixel.
-
-    OpenCV 4 rounds the places to 1/32 of a pixel. With `fixed_point` OpenCV 5 does too, and the two agree.
-    """
-    none = cast(Any, None)
-    first, second = cv2.convertMaps(places_xy, none, cv2.CV_16SC2) if fixed_point else (places_xy, none)
-    return np.asarray(cv2.remap(image, first, second, cv2.INTER_LINEAR, borderMode=border))
-
-
-def sample_exactly(images: Sequence[Array], places_xy: Array, border: int) -> list[Array]:
-    """Small float images, with no rounding in either version. Rounding would leave a pose a dead zone."""
-    if not ROUNDS_PLACES:
-        return [sample(image, places_xy, border=border) for image in images]
-    whole = np.floor(places_xy)
-    across, down = cv2.split(places_xy - whole)
-    corners = [cv2.add(whole.astype(np.int16), cast(Any, (x, y, 0, 0))) for y in (0, 1) for x in (0, 1)]
-    sampled = []
-    for image in images:
-        a, b, c, d = (cv2.remap(image, at, cast(Any, None), cv2.INTER_NEAREST, borderMode=border) for at in corners)
-        top, bottom = a + (b - a) * across, c + (d - c) * across
-        sampled.append(np.asarray(top + (bottom - top) * down))
-    return sampled
-
-
-def within(places_xy: Array, size_wh: Size) -> Array:
-    """255 for each place that lies on a picture of this size, else 0."""
-    return cv2.inRange(places_xy, cast(Any, (-0.5, -0.5)), cast(Any, (size_wh[0] - 0.5, size_wh[1] - 0.5)))
-
-
-def mesh(x: Array, y: Array) -> Array:
-    return np.stack(np.meshgrid(x.astype(np.float32), y.astype(np.float32)), axis=-1)
+def remap(image: Array, places_xy: Array) -> Array:
+    """The image at each place, or at the nearest one on it. In fixed point, OpenCV 4 and 5 give the same."""
+    whole, fraction = cv2.convertMaps(places_xy, cast(Any, None), cv2.CV_16SC2)
+    return np.asarray(cv2.remap(image, whole, fraction, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))

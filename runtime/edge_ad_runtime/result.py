@@ -1,19 +1,14 @@
 """What inspecting one frame returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
-import cv2
 import numpy as np
 
 from .aliases import Array, Size
-from .canvas import Placement
-from .preparation import Preparation
-
-MOST_REGIONS = 100  # A ruined large frame has thousands, and boxing them would hold up the line.
-FRAME_FAULTS = ("pose", "missing", "blank")  # Their region is the whole frame, and stays the first.
-REASONS = ("anomaly", "colour", "template", *FRAME_FAULTS)
+from .frames import FrameFormat
+from .placement import Box, PlacedMap
 
 
 def utc_now() -> str:
@@ -22,7 +17,7 @@ def utc_now() -> str:
 
 @dataclass(frozen=True)
 class Region:
-    box: tuple[int, int, int, int]  # x, y, width, height in source pixels
+    box: Box  # in source pixels
     score: float
     label: str
     angle: float | None = None  # of a template's match: degrees counter-clockwise from the example
@@ -38,10 +33,22 @@ class Pose:
     angle: float  # degrees, counter-clockwise
 
 
+@dataclass(eq=False)
+class Finding:
+    """What the cascade makes of a frame, before the templates are heard."""
+
+    score: float = 0.0
+    stages: int = 0
+    pose: Pose | None = None
+    map: PlacedMap | None = None  # Without one, the score belongs to the whole frame.
+    fault: Region | None = None  # what is wrong with the frame as a whole
+    regions: list[Region] = field(default_factory=list)
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     defective: bool
-    reason: str | None  # one of REASONS; None for a good part
+    reason: str | None  # None for a good part
     score: float  # in units of the calibrated threshold
     threshold: float  # the score above which this frame counted as defective
     stages: int  # 0 without a cascade
@@ -56,9 +63,8 @@ class Result:
     timestamp: str = field(default_factory=utc_now)  # of the verdict, in ISO 8601
     template_backend: str | None = None
     template_maps: dict[str, Array] | None = field(default=None, repr=False)  # from an exhaustive search
-    _preparation: Preparation | None = field(default=None, repr=False)
-    _placed_map: tuple[Callable[[], Placement], Array] | None = field(default=None, repr=False)
-    _everywhere: float = field(default=0.0, repr=False)  # without that map, a score that belongs to the whole frame
+    _frames: FrameFormat | None = field(default=None, repr=False)
+    _finding: Finding = field(default_factory=Finding, repr=False)
     _candidates: Sequence[Region] = field(default=(), repr=False)
 
     @property
@@ -67,24 +73,11 @@ class Result:
 
     def heatmap(self) -> Array:
         """A float32 score for each source pixel. It is computed on request, so the verdict does not wait for it."""
-        if self._placed_map is None:
-            heatmap = np.full(self.source_wh[::-1], self._everywhere, np.float32)
-        else:
-            heatmap = self._placed_map[0]().heatmap(self._placed_map[1])
+        placed = self._finding.map
+        heatmap = placed.heatmap() if placed else np.full(self.source_wh[::-1], self._finding.score, np.float32)
         for candidate in self._candidates:
             x, y, width, height = candidate.box
             dome = np.outer(np.hanning(height + 2)[1:-1], np.hanning(width + 2)[1:-1]) ** 0.25
             under = heatmap[y : y + height, x : x + width]
             np.maximum(under, dome * (candidate.score / dome.max()), out=under)
-        inspected = self._preparation.source_roi(self.source_wh) if self._preparation else None
-        return heatmap if inspected is None else heatmap * inspected
-
-
-def find_regions(score_map: Array, threshold: float, placement: Placement, label: str) -> list[Region]:
-    """Box each connected area of the map that lies above the threshold, strongest first."""
-    above = score_map.astype(np.float64) > threshold
-    count, areas = cv2.connectedComponents(above.view(np.uint8))
-    peaks = np.zeros(count)
-    np.maximum.at(peaks, areas[above].astype(int), score_map[above])
-    strongest = np.argsort(-peaks, kind="stable")[: min(count - 1, MOST_REGIONS)]
-    return [Region(placement.box((areas == area).view(np.uint8)), float(peaks[area]), label) for area in strongest]
+        return heatmap * self._frames.source_roi(self.source_wh) if self._frames and self._frames.has_roi else heatmap

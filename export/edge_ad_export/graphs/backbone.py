@@ -1,4 +1,4 @@
-"""MobileNetV2 up to the depthwise convolution of block 13: its shape, and its layers as ONNX nodes."""
+"""MobileNetV2 up to the depthwise convolution of block 13: its shape, and its layers as tensors."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 
-from ..graph_builder import GraphBuilder
+from .tensor import Tensor, elementwise
 
 IMAGENET_MEAN_RGB = np.array([0.485, 0.456, 0.406])
 IMAGENET_DEVIATION_RGB = np.array([0.229, 0.224, 0.225])
@@ -86,42 +86,40 @@ class Backbone:
         }
         return Backbone(self.layers | narrower)
 
-    def add_stem(self, graph: GraphBuilder, tile: str, tile_wh: tuple[int, int]) -> str:
+    def stem(self, tile: Tensor) -> Tensor:
         """The tile's rows are read as they lie, colours interleaved: one plane, three times as wide."""
-        width, height = tile_wh
-        rows = graph.reshape(graph.to_float(tile), 1, 1, height, 3 * width)
+        height, values = tile.shape
         # Colour order and deviation fold into the kernel. The mean cannot: the padding must be 0 after it.
-        centred = graph.add("Sub", rows, np.tile(255 * IMAGENET_MEAN_RGB[::-1], (1, 1, 1, width)).astype(np.float32))
+        centred = tile.reshape(1, 1, height, values) - np.tile(255 * IMAGENET_MEAN_RGB[::-1], values // 3)
         kernel, bias = self.layers["stem"]
-        kernel = (kernel / (255 * IMAGENET_DEVIATION_RGB[:, None, None]))[:, ::-1].astype(np.float32)
-        kernel = kernel.transpose(0, 2, 3, 1).reshape(-1, 1, 3, 9)
-        stem = graph.add("Conv", centred, kernel, bias, kernel_shape=[3, 9], strides=[2, 6], pads=[1, 3, 1, 3])
-        return relu6(graph, stem)
+        kernel = (kernel / (255 * IMAGENET_DEVIATION_RGB[:, None, None]))[:, ::-1].transpose(0, 2, 3, 1)
+        inputs, shape = (centred, kernel.reshape(-1, 1, 3, 9), bias), (1, len(bias), height // 2, values // 6)
+        return Tensor("Conv", inputs, shape, kernel_shape=[3, 9], strides=[2, 6], pads=[1, 3, 1, 3]).clip(0, 6)
 
-    def add_stage(self, graph: GraphBuilder, stage: int, tensor: str) -> tuple[str, str | None]:
-        """Add one stage's blocks. Return its tap, and the tensor that the next stage takes, if there is one."""
+    def stage(self, stage: int, tensor: Tensor) -> tuple[Tensor, Tensor | None]:
+        """One stage's blocks. Return its tap as cells x channels, and what the next stage takes, if there is one."""
         for index in range(TAPS[stage - 1].block + 1 if stage else 0, TAPS[stage].block + 1):
             block = BLOCKS[index]
-            expanded = relu6(graph, self._convolve(graph, f"{index}.expand", tensor)) if index else tensor
-            tap = self._convolve(graph, f"{index}.depthwise", expanded, block.stride)
+            expanded = self._convolve(f"{index}.expand", tensor).clip(0, 6) if index else tensor
+            tap = self._convolve(f"{index}.depthwise", expanded, block.stride)
             if index == TAPS[-1].block:
-                return tap, None
+                return _cells(tap), None
             if index == TAPS[stage].block:
                 # A sixth of ReLU6. ONNX Runtime would leave its fast layout for a Clip that it cannot fuse.
-                active, gain = graph.add("HardSigmoid", tap, alpha=1 / 6, beta=0.0), 6
+                active, gain = elementwise("HardSigmoid", tap, alpha=1 / 6, beta=0.0), 6
             else:
-                active, gain = relu6(graph, tap), 1
-            projected = self._convolve(graph, f"{index}.project", active, gain=gain)
-            tensor = graph.add("Add", projected, tensor) if block.channels_in == block.channels_out else projected
-        return tap, tensor
+                active, gain = tap.clip(0, 6), 1
+            projected = self._convolve(f"{index}.project", active, gain=gain)
+            tensor = projected + tensor if block.channels_in == block.channels_out else projected
+        return _cells(tap), tensor
 
-    def _convolve(self, graph: GraphBuilder, name: str, source: str, stride: int = 1, gain: int = 1) -> str:
+    def _convolve(self, name: str, source: Tensor, stride: int = 1, gain: int = 1) -> Tensor:
         kernel, bias = self.layers[name]
-        side = kernel.shape[-1]
+        side, shape = kernel.shape[-1], (1, len(kernel), *(length // stride for length in source.shape[2:]))
         groups = len(kernel) if name.endswith("depthwise") else 1
         geometry = {"kernel_shape": [side, side], "strides": [stride, stride], "pads": [side // 2] * 4}
-        return graph.add("Conv", source, gain * kernel, bias, group=groups, **geometry)
+        return Tensor("Conv", (source, gain * kernel, bias), shape, group=groups, **geometry)
 
 
-def relu6(graph: GraphBuilder, source: str) -> str:
-    return graph.add("Clip", source, np.array(0, np.float32), np.array(6, np.float32))
+def _cells(features: Tensor) -> Tensor:
+    return features.transpose(0, 2, 3, 1).reshape(-1, features.shape[1])

@@ -1,16 +1,16 @@
-"""The ONNX graphs: one for each stage of the cascade, and the bare backbone for fitting."""
+"""The cascade's stages: the null-space heads, the fusion of their maps, and the exits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from onnx import TensorProto
 
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.pixels import MAP_STRIDE
 
-from ..graph_builder import GraphBuilder
-from .backbone import BLOCKS, TAPS, Backbone, Tap
+from ..geometry import MAP_STRIDE
+from .backbone import TAPS, Backbone
+from .program import ProgramBuilder
+from .tensor import Tensor, constant, elementwise, sqrt
 
 SMOOTHING_SIGMA = 4.0  # tile pixels
 MOST_SINGLE_ROWS = 4
@@ -37,90 +37,72 @@ def round_directions(columns: Array) -> Array:
     return np.asarray(np.rint(127 * columns / np.maximum(np.abs(columns).max(axis=-2, keepdims=True), 1e-9)), np.int8)
 
 
-def feature_graph(backbone: Backbone, tile_wh: tuple[int, int], stages: int = len(TAPS)) -> bytes:
-    """A tile in; the features of the first `stages` taps out, as cells x channels."""
-    graph = GraphBuilder("features")
-    tensor: str | None = _stem(graph, backbone, tile_wh)
-    for stage, tap in enumerate(TAPS[:stages]):
-        assert tensor is not None
-        features, tensor = backbone.add_stage(graph, stage, tensor)
-        rows, columns = tap.grid_hw(tile_wh)
-        graph.output(f"features{stage + 1}", _cells(graph, features, tap), [rows * columns, tap.channels])
-    return graph.serialize()
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """How the stages' own maps become the maps that are judged."""
+
+    units: Sequence[float] = (1.0,) * len(TAPS)  # Each stage's map is divided by its unit.
+    averages: bool = False  # judge each stage on the mean of the maps so far, not on its own
+    dampings: Array | None = None  # a factor for each map pixel of each stage
+
+    def running_map(self, stage: int, own: Tensor, earlier: Tensor | None) -> Tensor:
+        if self.dampings is not None:
+            own = own * constant(self.dampings[stage], np.float16).cast()
+        if earlier is None or not self.averages:
+            return own / self.units[stage]
+        return own / (self.units[stage] * (stage + 1)) + earlier * (stage / (stage + 1))
 
 
-def stage_graphs(
-    backbone: Backbone,
-    tile_wh: tuple[int, int],
-    subspaces: Sequence[Subspace],
-    units: Sequence[float],
-    fuse: bool,
-    dampings: Array | None = None,
-) -> tuple[bytes, ...]:
-    """One graph a stage. Each divides its map by its unit; with `fuse` it returns the mean of the maps so far.
-
-    `dampings` holds a factor for each map pixel of each stage.
-    """
-    map_shape = [1, 1, tile_wh[1] // MAP_STRIDE, tile_wh[0] // MAP_STRIDE]
-
-    def carried_shape(stage: int) -> list[int]:
-        return [1, BLOCKS[TAPS[stage].block].channels_out, *TAPS[stage].grid_hw(tile_wh)]
-
-    graphs = []
-    for stage, (tap, subspace, unit) in enumerate(zip(TAPS, subspaces, units, strict=True)):
-        number = stage + 1
-        graph = GraphBuilder(f"stage{number}")
-        source = graph.input(f"carried{stage}", carried_shape(stage - 1)) if stage else _stem(graph, backbone, tile_wh)
-        features, carried = backbone.add_stage(graph, stage, source)
-        distances = _null_space_distances(graph, _cells(graph, features, tap), subspace, tap.grid_hw(tile_wh))
-        share = 1 / number if fuse else 1.0
-        own = graph.reshape(_smooth(graph, distances, tap, tile_wh, gain=share / unit), *map_shape)
-        if dampings is not None:
-            own = graph.add("Mul", own, graph.to_float(dampings[stage].reshape(map_shape).astype(np.float16)))
-        running = graph.add("Mul", own, graph.input("mask", map_shape))
-        if share < 1:
-            earlier = graph.add("Mul", graph.input(f"map{stage}", map_shape), np.array(1 - share, np.float32))
-            running = graph.add("Add", running, earlier)
-        if carried is not None:
-            graph.output(f"carried{number}", carried, carried_shape(stage))
-        graph.output(f"map{number}", running, map_shape)
-        graph.output(f"peak{number}", graph.add("ReduceMax", running, axes=[1, 2, 3], keepdims=0), [1])
-        graphs.append(graph.serialize())
-    return tuple(graphs)
+def tap_features(backbone: Backbone, tile: Tensor) -> list[Tensor]:
+    """Each tap's, as cells x channels."""
+    taps: list[Tensor] = []
+    carried: Tensor | None = backbone.stem(tile)
+    while carried is not None:
+        cells, carried = backbone.stage(len(taps), carried)
+        taps.append(cells)
+    return taps
 
 
-def _stem(graph: GraphBuilder, backbone: Backbone, tile_wh: tuple[int, int]) -> str:
-    return backbone.add_stem(graph, graph.input("tile", [1, tile_wh[1], tile_wh[0], 3], TensorProto.UINT8), tile_wh)
+def add_stages(program: ProgramBuilder, backbone: Backbone, subspaces: Sequence[Subspace], fusion: Fusion) -> None:
+    """One graph a stage, from `tile` and `mask`."""
+    height, width = (MAP_STRIDE * side for side in program["mask"].shape)
+    for stage, (tap, subspace) in enumerate(zip(TAPS, subspaces, strict=True)):
+        cells, carried = backbone.stage(stage, program[f"carried{stage}"] if stage else backbone.stem(program["tile"]))
+        distances = null_space_distances(cells, subspace).reshape(*tap.grid_hw((width, height)))
+        own = _smoothing_matrix(height, tap.stride) @ distances @ _smoothing_matrix(width, tap.stride).T
+        earlier = program[f"map{stage}"] if stage else None
+        add_stage(program, stage + 1, fusion.running_map(stage, own * program["mask"], earlier), carried)
 
 
-def _cells(graph: GraphBuilder, features: str, tap: Tap) -> str:
-    return graph.reshape(graph.add("Transpose", features, perm=[0, 2, 3, 1]), -1, tap.channels)
+def add_stage(program: ProgramBuilder, number: int, running: Tensor, carried: Tensor | None) -> None:
+    """Gives `scores` and `done`, and what the next stage takes."""
+    scores, done = judged(running, program.given(f"exits{number}", 3), program.given("threshold", 2).along(0, 0, 1))
+    outputs = {f"map{number}": running, "scores": scores, "done": done}
+    outputs |= {} if carried is None else {f"carried{number}": carried}
+    program.graph(f"stage{number}", outputs, f"stage {number}", "stage", checked=f"map{number}")
 
 
-def _null_space_distances(graph: GraphBuilder, cells: str, subspace: Subspace, grid_hw: tuple[int, int]) -> str:
+def judged(running: Tensor, exits: Tensor, threshold: Tensor) -> tuple[Tensor, Tensor]:
+    """The map in units of the stage's threshold, and 1 if its peak is sure. A NaN ends the cascade."""
+    unit, accept_below, reject_above = exits.split()
+    scores = running / unit
+    peak = scores.max() / threshold
+    return scores, (~((peak >= accept_below) & (peak <= reject_above))).cast()
+
+
+def null_space_distances(cells: Tensor, subspace: Subspace) -> Tensor:
     """|W_low' r| for each cell, as sqrt(|r|^2 - |W_high' r|^2): the same number from the smaller factor."""
     # ONNX Runtime streams a basis past one row, but copies it first for several. The copy pays only in a large group.
     members = subspace.groups.shape[1]
     shape = len(subspace.groups), *((members, 1) if members <= MOST_SINGLE_ROWS else (1, members))
-    grouped = graph.add("Gather", cells, subspace.groups.reshape(shape).astype(np.int32), axis=0)
     # Narrow constants keep the file small. Engines widen and gather them once, so the arithmetic is FP32.
-    means = graph.to_float(subspace.means.astype(np.float16, copy=False))
-    means = graph.add("Gather", means, subspace.mean_of.reshape(shape).astype(np.int32), axis=0)
-    bases = graph.add("Mul", graph.to_float(subspace.bases[:, None]), subspace.scales[:, None])
-    residual = graph.add("Sub", grouped, means)
-    explained = graph.add("MatMul", residual, bases)
+    means = constant(subspace.means, np.float16).cast().take(subspace.mean_of.reshape(shape))
+    bases = constant(subspace.bases[:, None], np.int8).cast() * subspace.scales[:, None]
+    residual = cells.take(subspace.groups.reshape(shape)) - means
+    explained = residual @ bases
     # ONNX Runtime squares and then sums in under half the time of its ReduceSumSquare.
-    squares = (graph.add("Mul", part, part) for part in (residual, explained))
-    energies = (graph.add("ReduceSum", square, np.array([3], np.int64), keepdims=0) for square in squares)
-    distances = graph.add("Sqrt", graph.add("Relu", graph.add("Sub", *energies)))
-    _, place_of_cell = np.unique(subspace.groups, return_index=True)
-    return graph.add("Gather", graph.reshape(distances, -1), place_of_cell.reshape(grid_hw).astype(np.int32), axis=0)
-
-
-def _smooth(graph: GraphBuilder, distances: str, tap: Tap, tile_wh: tuple[int, int], gain: float) -> str:
-    down, across = (_smoothing_matrix(length, tap.stride) for length in tile_wh[::-1])
-    rows = graph.add("MatMul", (gain * down).astype(np.float32), distances)
-    return graph.add("MatMul", rows, across.T.astype(np.float32))
+    distances = sqrt(elementwise("Relu", (residual * residual).sum(-1) - (explained * explained).sum(-1)))
+    return distances.reshape(-1).take(np.unique(subspace.groups, return_index=True)[1])
 
 
 def _smoothing_matrix(length: int, stride: int) -> Array:

@@ -99,12 +99,12 @@ EDGE_AD_API void edge_ad_model_free(edge_ad_model* model);
 EDGE_AD_API const char* edge_ad_model_backend(const edge_ad_model* model);
 /* NULL without templates. */
 EDGE_AD_API const char* edge_ad_model_template_backend(const edge_ad_model* model);
-/* The id that the file states, for your records. NULL if it was last saved before version 0.6. */
+/* The id that the file states, for your records. */
 EDGE_AD_API const char* edge_ad_model_id(const edge_ad_model* model);
 /* A line for each backend that "auto" found installed and could not use. Log it. */
 EDGE_AD_API const char* edge_ad_model_warnings(const edge_ad_model* model);
 
-/* Runs the self-check on the backends in use, the CPU too. A model without probe frames fails it. */
+/* Runs the self-check on the backends in use, the CPU too. */
 EDGE_AD_API edge_ad_status edge_ad_model_verify(const edge_ad_model* model);
 
 EDGE_AD_API edge_ad_status edge_ad_state_create(const edge_ad_model* model, edge_ad_state** state);

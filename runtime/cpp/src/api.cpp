@@ -81,11 +81,14 @@ void publish(edge_ad_state& state, double ms) {
     for (const auto& [box, score, label, angle, scale] : verdict.regions)
         state.regions.push_back({box.x, box.y, box.width, box.height, score, label.c_str(), angle, scale});
     for (const edge_ad_region& region : state.regions) state.region_pointers.push_back(&region);
+    const char* reason = state.regions.empty()        ? nullptr
+                         : state.regions[0].scale > 0 ? "template"
+                                                      : state.regions[0].label;
     const cv::Vec3d pose = verdict.pose.value_or(cv::Vec3d());
     state.result = {!verdict.regions.empty(),
                     verdict.stages,
                     verdict.score,
-                    verdict.reason,
+                    reason,
                     ms,
                     state.region_pointers.data(),
                     int32_t(state.regions.size()),
@@ -119,9 +122,7 @@ const char* edge_ad_model_template_backend(const edge_ad_model* model) {
     return model && model->shared->detector ? model->shared->detector->backend.c_str() : nullptr;
 }
 
-const char* edge_ad_model_id(const edge_ad_model* model) {
-    return model && !model->shared->id.empty() ? model->shared->id.c_str() : nullptr;
-}
+const char* edge_ad_model_id(const edge_ad_model* model) { return model ? model->shared->id.c_str() : nullptr; }
 
 const char* edge_ad_model_warnings(const edge_ad_model* model) { return model ? model->shared->warnings.c_str() : ""; }
 

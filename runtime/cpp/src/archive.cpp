@@ -1,6 +1,5 @@
 #include "archive.hpp"
 
-#include <cstring>
 #include <filesystem>
 
 #include "limits.hpp"
@@ -44,79 +43,6 @@ std::string Archive::read(const std::string& name, size_t most_bytes) const {
                zip_fread(file.get(), &beyond, 1) == 0,
            name, " is cut off or fails its checksum");
     return content;
-}
-
-Field Field::operator[](const char* key) const {
-    const std::string path = path_.empty() ? key : path_ + "/" + key;
-    expect(value_->contains(key), path, " is missing");
-    return {*archive_, value_->at(key), path};
-}
-
-std::vector<Field> Field::items(size_t least, size_t most) const {
-    expect(value_->is_array() && least <= value_->size() && value_->size() <= most, "expected a list of ", least,
-           " to ", most, " for ", path_);
-    std::vector<Field> found;
-    for (const auto& item : *value_) found.emplace_back(*archive_, item, path_ + "/" + std::to_string(found.size()));
-    return found;
-}
-
-std::string Field::text() const {
-    expect(value_->is_string(), "expected text for ", path_);
-    return value_->get<std::string>();
-}
-
-bool Field::flag() const {
-    expect(value_->is_boolean(), "expected true or false for ", path_);
-    return value_->get<bool>();
-}
-
-double Field::number(double least, double most) const {
-    const double value = value_->is_number() ? value_->get<double>() : NAN;
-    if (!(least <= value && value <= most))
-        expect(false, "expected a number from ", least, " to ", most, " for ", path_);
-    return value;
-}
-
-int Field::whole(int least, int most) const {
-    expect(value_->is_number_integer(), "expected a whole number for ", path_);
-    return int(number(least, most));
-}
-
-std::vector<double> Field::numbers(double least, double most, size_t least_count, size_t most_count) const {
-    std::vector<double> values;
-    for (const Field& item : items(least_count, most_count)) values.push_back(item.number(least, most));
-    return values;
-}
-
-cv::Vec2d Field::pair(double least, double most) const { return cv::Vec2d(numbers(least, most, 2, 2).data()); }
-
-cv::Vec2d Field::range(double least, double most) const {
-    const cv::Vec2d ends = pair(least, most);
-    expect(ends[0] <= ends[1], path_, " is empty");
-    return ends;
-}
-
-cv::Size Field::size(int longest, double most_pixels) const {
-    const auto sides = items(2, 2);
-    const cv::Size found(sides[0].whole(1, longest), sides[1].whole(1, longest));
-    expect(double(found.width) * found.height <= most_pixels, path_, " is too large");
-    return found;
-}
-
-cv::Size Field::shape(int shortest, int longest) const {
-    const auto sides = items(2, 3);
-    return {sides[1].whole(shortest, longest), sides[0].whole(shortest, longest)};
-}
-
-cv::Mat Field::array(cv::Size size, int type, const std::string& entry) const {
-    const std::string name = (entry.empty() ? path_ : entry) + ".bin";
-    const size_t bytes = size_t(size.width) * size.height * CV_ELEM_SIZE(type);
-    const std::string content = archive_->read(name, bytes);
-    expect(content.size() == bytes, "expected ", bytes, " bytes in ", name);
-    cv::Mat values(size, type);
-    std::memcpy(values.data, content.data(), bytes);
-    expect(values.depth() == CV_8U || cv::checkRange(values), name, " is not finite");
-    return values;
 }
 
 }  // namespace ead

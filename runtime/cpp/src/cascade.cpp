@@ -1,22 +1,46 @@
 #include "cascade.hpp"
 
-#include <cstring>
-
 #include "choice.hpp"
 #include "engine_folder.hpp"
 #include "limits.hpp"
 
 namespace ead {
+namespace {
 
-Cascade::Cascade(const Archive& archive, const Field& manifest, bool has_templates)
-    : preparation(manifest["preparation"]), probe_frames_(read_probe_frames(manifest)) {
-    const bool is_shared = has_templates && manifest.has("shared_stages");
-    for (const Field& given : manifest[is_shared ? "shared_stages" : "stages"].items(STAGE_COUNT, STAGE_COUNT)) {
-        exits_.push_back({given["threshold"].positive(), given["accept_below"].number(1e-30, 1),
-                          given["reject_above"].number(1, DBL_MAX)});
-        const std::string name = joined("stage", exits_.size(), ".onnx");
-        graphs_.push_back(archive.read(name, MAX_MODEL_BYTES));
-        graphs_key_ += cv::format("%08x", archive.checksum(name));
+// The values of the tensor `verdict`.
+enum { SCORE, REASON, LABEL, HAS_PART, HAS_POSE, POSE_X, POSE_Y, POSE_ANGLE, TO_CROP, VERDICT_SIZE = TO_CROP + 6 };
+
+// The float on either side, so that the graphs decide as doubles would.
+std::vector<float> around(double threshold) {
+    const float nearest = float(threshold);
+    return {nearest > threshold ? std::nextafter(nearest, 0.f) : nearest,
+            nearest < threshold ? std::nextafter(nearest, HUGE_VALF) : nearest};
+}
+
+}  // namespace
+
+Cascade::Cascade(const Archive& archive, const Field& given, bool has_templates, double threshold)
+    : frames(given["frames"]),
+      program_(given["program"]),
+      axes_{Axis(given["canvas"].items()[0]), Axis(given["canvas"].items()[1])},
+      reasons_(given["reasons"].as<decltype(reasons_)>()),
+      limits_(given["limits"].as<Limits>()),
+      threshold_(threshold) {
+    limits_["threshold"] = around(threshold);
+    for (const Field& exits : given[has_templates ? "shared_exits" : "exits"].items())
+        limits_[joined("exits", ++stages_)] = {exits["threshold"].as<float>(), exits["accept_below"].as<float>(),
+                                               exits["reject_above"].as<float>()};
+    std::set<std::string> loaded = {"scaled"};
+    if (!frames.roi.empty()) loaded.insert("roi");
+    for (const std::string& name : loaded)
+        expect(program_.has_shape(name, {frames.scaled.height, frames.scaled.width, 3}), name, " has another size");
+    for (const auto& limit : limits_) loaded.insert(limit.first);
+    program_.check_order(loaded);
+    expect(program_.has_shape("verdict", {VERDICT_SIZE}), "the verdict's shape is not valid");
+    for (const Field& probe : given["probe_frames"].items()) probe_frames_.emplace_back(probe, program_);
+    for (const Step& step : program_.steps) {
+        if (step.is_graph()) graphs_[step.name] = archive.read(step.name + ".onnx", MAX_MODEL_BYTES);
+        if (step.kind == "stage") stages_key_ += cv::format("%08x", archive.checksum(step.name + ".onnx"));
     }
 }
 
@@ -24,93 +48,76 @@ void Cascade::open(const Settings& settings, std::string& warnings) {
     const OnnxRuntime& runtime = OnnxRuntime::load(settings.onnxruntime);
     std::vector<std::string> names = {settings.backend};
     if (settings.backend == "auto") names = {"tensorrt", "cuda", "cpu"};
-    network = first_that_works(names, "the cascade", warnings, [&](const std::string& name) {
-        return name == "cpu" ? open_on_cpu(runtime, settings.threads)
-                             : open_on_gpu(runtime, name, settings.builds_engines);
+    first_that_works(names, "the cascade", warnings, [&](const std::string& name) {
+        name == "cpu" ? open_on_cpu(runtime, settings.threads) : open_on_gpu(runtime, name, settings.builds_engines);
     });
     graphs_.clear();
 }
 
-std::unique_ptr<Network> Cascade::open_on_cpu(const OnnxRuntime& runtime, int threads) const {
-    try {
-        auto opened = std::make_unique<Network>(runtime, graphs_, preparation.tile, "cpu", threads);
-        Tensors tensors(*opened);
-        tensors.load(cv::Mat::zeros(preparation.tile, CV_8UC3), cv::Mat::ones(preparation.tile / MAP_STRIDE, CV_32F));
-        for (int stage = 0; stage < STAGE_COUNT; ++stage) tensors.run_stage(stage);
-        return opened;
-    } catch (const Failure& failure) {
-        fail(EDGE_AD_MODEL_ERROR, "the model is damaged: its graphs do not load and run (", failure.what(), ")");
-    }
+void Cascade::open_on_cpu(const OnnxRuntime& runtime, int threads) try {
+    network = std::make_unique<Network>(runtime, program_, graphs_, "cpu", threads);
+    const auto driver = make_driver();
+    driver->load("scaled", cv::Mat::zeros(frames.scaled, CV_8UC3));
+    for (const Step& step : program_.steps) driver->run(step);
+} catch (const std::bad_alloc&) {
+    throw;
+} catch (const std::exception& error) {
+    fail(EDGE_AD_MODEL_ERROR, "the model is damaged: its graphs do not load and run (", error.what(), ")");
 }
 
-std::unique_ptr<Network> Cascade::open_on_gpu(const OnnxRuntime& runtime, const std::string& backend,
-                                              bool builds) const {
+void Cascade::open_on_gpu(const OnnxRuntime& runtime, const std::string& backend, bool builds) {
     require_provider(runtime, backend);
-    std::unique_ptr<Network> opened;
     const OpenIn open_in = [&](const std::filesystem::path& engines) {
-        opened = std::make_unique<Network>(runtime, graphs_, preparation.tile, backend, 1, engines);
-        check_probe_frames(
-            *opened, preparation.tile,
-            probe_frames_.empty() ? make_probe_frames(*open_on_cpu(runtime, 1), preparation.tile) : probe_frames_);
+        network = std::make_unique<Network>(runtime, program_, graphs_, backend, 1, engines);
+        verify();
     };
-    const std::string key = graphs_key_ + "-" + runtime.version;
+    const std::string key = stages_key_ + "-" + runtime.version;
     if (backend != "tensorrt")
         open_in({});
     else if (builds)
-        build_engines(key, graphs_.size(), open_in);
+        build_engines(key, stages_, open_in);
     else
         use_engines(key, open_in);
-    return opened;
 }
 
 void Cascade::verify() const {
-    if (probe_frames_.empty()) fail(EDGE_AD_MODEL_ERROR, "the model has no probe frames; fit it again");
-    check_probe_frames(*network, preparation.tile, probe_frames_);
+    for (const ProbeFrame& probe : probe_frames_) probe.check(*network, frames);
 }
 
-Verdict Cascade::judge(const Frame& frame, Tensors& tensors, double threshold, bool all_stages) const {
-    const cv::Mat scaled = preparation.scale(frame);
-    const View view = preparation.view(scaled);
-    const char* fault = preparation.fault(scaled, view);
+std::unique_ptr<Driver> Cascade::make_driver() const {
+    auto driver = std::make_unique<Driver>(*network, frames.roi);
+    driver->load(limits_);
+    return driver;
+}
+
+Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) const {
     Verdict verdict;
-    cv::Mat scores = run_stages(view, tensors, threshold, all_stages, verdict.stages);
-    const char* reason = "anomaly";
-    if (view.look && highest(scores) <= threshold) {
-        cv::Mat tints = preparation.appearance->tint_scores(*view.look);
-        if (highest(tints) > threshold) {
-            cv::resize(tints.clone(), tints, scores.size(), 0, 0, cv::INTER_NEAREST);
-            reason = "colour", scores = cv::max(scores, tints.setTo(0, view.mask <= 0));
-        }
-    }
-    verdict.score = highest(scores);
-    const cv::Rect crop = preparation.crop_box(frame.pixels.size());
-    if (!fault || std::strcmp(fault, "pose") == 0) {
-        verdict.placement = preparation.placement(view.match, frame.pixels.size()), verdict.map = scores;
-        if (verdict.score > threshold)
-            verdict.reason = reason, verdict.regions = verdict.placement.regions(scores, threshold, reason);
-        if (const auto& match = view.match)
-            verdict.pose = {match->x * crop.width / preparation.alignment->size.width,
-                            match->y * crop.height / preparation.alignment->size.height, match->angle};
-    }
-    if (fault) verdict.add_fault(fault, crop, threshold);
-    return verdict;
-}
-
-// The last stage's map, in units of its threshold.
-cv::Mat Cascade::run_stages(const View& view, Tensors& tensors, double threshold, bool all_stages, int& stages) const {
-    tensors.load(view.tile, view.mask);
-    double score = 0;
-    for (const Exits& exits : exits_) {
-        score = tensors.run_stage(stages++) / exits.threshold;
-        if (!all_stages && !(exits.accept_below <= score / threshold && score / threshold <= exits.reject_above)) break;
-    }
-    cv::Mat1f scores = tensors.map(stages - 1).clone();
-    for (float& value : scores) value /= float(exits_[stages - 1].threshold);
+    driver.load("scaled", frames.scale(frame));
+    verdict.stages = driver.run(all_stages);
+    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone();
     // The map is checked too, since an engine's maximum may step over a NaN.
-    if (!std::isfinite(score) || !cv::checkRange(scores))
-        fail(EDGE_AD_BACKEND_ERROR, "stage ", stages, " gave a score that is not finite on the ", network->backend,
-             " backend");
-    return scores;
+    if (!cv::checkRange(values) || !cv::checkRange(scores))
+        fail(EDGE_AD_BACKEND_ERROR, "stage ", verdict.stages, " gave a score that is not finite on the ",
+             network->backend, " backend");
+    const auto name_of = [&](int field) -> const std::string& {
+        if (!(values(field) >= 1 && values(field) <= float(reasons_.size())))
+            fail(EDGE_AD_BACKEND_ERROR, "the verdict has a reason that the model does not name");
+        return reasons_[size_t(values(field)) - 1];
+    };
+    const cv::Rect crop = frames.crop_box(frame.pixels.size());
+    verdict.score = values(SCORE);
+    if (values(HAS_POSE))
+        verdict.pose = {double(values(POSE_X)) * crop.width, double(values(POSE_Y)) * crop.height, values(POSE_ANGLE)};
+    if (values(HAS_PART)) {
+        const float* m = &values(TO_CROP);
+        const cv::Matx33d to_crop(m[0], m[1], m[2], m[3], m[4], m[5], 0, 0, 1);
+        verdict.map = {scores, &axes_, cv::Matx23d(crop.width, 0, crop.x, 0, crop.height, crop.y) * to_crop,
+                       frame.pixels.size()};
+        if (values(LABEL)) verdict.regions = verdict.map->regions(threshold_, name_of(LABEL));
+    }
+    if (values(REASON) && (values(REASON) != values(LABEL) || verdict.regions.empty()))
+        verdict.fault = {crop, verdict.score, name_of(REASON)};
+    return verdict;
 }
 
 }  // namespace ead

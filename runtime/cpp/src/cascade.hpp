@@ -1,7 +1,6 @@
-// The cascade: read it, open it on a backend, and run stages until one is sure.
+// The cascade: read it, open it on a backend, and turn its program's verdict into regions.
 #pragma once
 
-#include "preparation.hpp"
 #include "probes.hpp"
 #include "verdict.hpp"
 
@@ -9,28 +8,29 @@ namespace ead {
 
 class Cascade {
 public:
-    Cascade(const Archive& archive, const Field& manifest, bool has_templates);
+    Cascade(const Archive& archive, const Field& given, bool has_templates, double threshold);
 
     void open(const Settings& settings, std::string& warnings);
     void verify() const;
-    Verdict judge(const Frame& frame, Tensors& tensors, double threshold, bool all_stages) const;
+    std::unique_ptr<Driver> make_driver() const;
+    Verdict judge(const Frame& frame, Driver& driver, bool all_stages) const;
 
-    const Preparation preparation;
+    const FrameFormat frames;
     std::unique_ptr<Network> network;
 
 private:
-    struct Exits {
-        double threshold, accept_below, reject_above;
-    };
+    void open_on_cpu(const OnnxRuntime& runtime, int threads);
+    void open_on_gpu(const OnnxRuntime& runtime, const std::string& backend, bool builds);
 
-    std::unique_ptr<Network> open_on_cpu(const OnnxRuntime& runtime, int threads) const;
-    std::unique_ptr<Network> open_on_gpu(const OnnxRuntime& runtime, const std::string& backend, bool builds) const;
-    cv::Mat run_stages(const View& view, Tensors& tensors, double threshold, bool all_stages, int& stages) const;
-
-    std::vector<Exits> exits_;
-    std::vector<std::string> graphs_;
-    std::string graphs_key_;
+    Program program_;
+    std::array<Axis, 2> axes_;
+    std::vector<std::string> reasons_;
+    Limits limits_;
+    double threshold_;
     std::vector<ProbeFrame> probe_frames_;
+    Graphs graphs_;
+    size_t stages_ = 0;
+    std::string stages_key_;
 };
 
 }  // namespace ead

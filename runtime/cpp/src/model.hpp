@@ -25,7 +25,7 @@ public:
 
 private:
     std::shared_ptr<const Model> model_;
-    std::unique_ptr<Tensors> tensors_;
+    std::unique_ptr<Driver> driver_;
     std::unique_ptr<Engine> engine_;
 };
 

@@ -1,20 +1,18 @@
-// Frames with known stage scores, on which a backend proves itself.
+// The self-check: run a model's probe frames through every step, and compare each graph's answer.
 #pragma once
 
-#include "archive.hpp"
-#include "network.hpp"
+#include "driver.hpp"
+#include "frames.hpp"
 
 namespace ead {
 
-constexpr int STAGE_COUNT = 4;
-
 struct ProbeFrame {
-    cv::Mat picture, expected;
-};
+    ProbeFrame(const Field& given, const Program& program);
+    void check(const Network& network, const FrameFormat& frames) const;
 
-std::vector<ProbeFrame> read_probe_frames(const Field& manifest);
-// For a model that carries none.
-std::vector<ProbeFrame> make_probe_frames(const Network& reference, cv::Size tile);
-void check_probe_frames(const Network& network, cv::Size tile, const std::vector<ProbeFrame>& frames);
+    cv::Mat picture;
+    Limits limits;
+    cv::Mat1f expected, scales;  // a row for each checked step
+};
 
 }  // namespace ead

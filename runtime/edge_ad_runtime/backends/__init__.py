@@ -1,4 +1,4 @@
-"""The engines that run a model's stage graphs, behind one small interface."""
+"""The engines that run a model's graphs, behind one small interface."""
 
 from typing import Protocol
 
@@ -6,22 +6,22 @@ from ..aliases import Array
 
 BACKENDS = ("tensorrt", "cuda", "cpu")  # the fastest first
 PRECISIONS = ("fp32", "fp16")
+TOLERANCES = {"fp32": 0.002, "fp16": 0.02}  # of the self-check
 CUDA_PROVIDER = "CUDAExecutionProvider"
 
 
 class Backend(Protocol):
-    """Holds one frame's tensors between stages, so that a device need only hand back one number a stage."""
+    """Holds one frame's tensors between steps, so that a device hands back only what the driver reads."""
 
     name: str
     precision: str
 
-    def load(self, tile: Array, mask: Array) -> None:
-        """Start a frame: a uint8 BGR tile, height x width x 3, and the float32 weight of each map pixel."""
+    def load(self, name: str, values: Array) -> None:
+        """Set an input of the graphs, until it is set again."""
 
-    def run_stage(self, stage: int) -> float:
-        """Run the next stage, counted from 0, and return the peak of its map."""
+    def run(self, graph: str) -> None: ...
 
-    def read_map(self) -> Array:
-        """The map of the stage that ran last. The next stage or frame may overwrite it."""
+    def read(self, name: str) -> Array:
+        """An output of a graph that has run. The next run may overwrite it."""
 
     def close(self) -> None: ...

@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from typing import TypeVar
 
-from ..errors import BackendError, ModelError, UnavailableError
+from ..errors import BackendError, UnavailableError
 from ..gpu.discovery import find_gpu
 from ..gpu.installing import swap_onnxruntime
-from ..model_file import Cascade
-from ..probes import TOLERANCES, ProbeFrame, make_probe_frames, stage_differences
-from . import BACKENDS, CUDA_PROVIDER, Backend
+from ..probes import step_differences
+from ..program import Cascade, Program
+from . import BACKENDS, CUDA_PROVIDER, TOLERANCES, Backend
 
 Opened = TypeVar("Opened")
 PACKAGES = {"tensorrt": "tensorrt", "cuda": "onnxruntime"}
@@ -54,60 +55,47 @@ def open_backend(name: str, cascade: Cascade, threads: int) -> Backend:
         # Asked only in its turn, so that a run on TensorRT never imports ONNX Runtime.
         if name == "auto" and candidate in PACKAGES and not is_installed(PACKAGES[candidate]):
             raise UnavailableError("it is not installed")
-        backend = open_unchecked(candidate, cascade, threads)
+        backend = open_unchecked(candidate, cascade.program, threads)
         if candidate != "cpu":
-            check_backend(backend, cascade, threads)
+            check_backend(backend, cascade)
         return backend
 
     check_name(name)
     return first_that_works(BACKENDS if name == "auto" else [name], open_checked, "the cascade")
 
 
-def open_unchecked(name: str, cascade: Cascade, threads: int) -> Backend:
+def open_unchecked(name: str, program: Program, threads: int) -> Backend:
     """Each backend's package is imported only here, so a line needs just the one that it uses."""
     if name == "tensorrt":
         from .tensorrt import open_stored
 
-        return open_stored(cascade)
+        return open_stored(program)
     gpu = find_gpu() if name == "cuda" else None
     try:
-        from .cpu import CpuBackend
-        from .cuda import CudaBackend
+        from .cuda import open_cuda_session, require_provider
+        from .sessions import SessionBackend
     except UnavailableError:
         raise
     except Exception as error:  # A wheel for another NumPy, or half removed, fails in many ways.
         is_absent = isinstance(error, ModuleNotFoundError)
         kind, cure = (UnavailableError, swap_onnxruntime(gpu)) if is_absent else (BackendError, "run edge-ad doctor")
         raise kind(f"cannot import ONNX Runtime ({error}); {cure}") from error
-    return CudaBackend(cascade.graphs, gpu) if gpu else CpuBackend(cascade.graphs, cascade.preparation, threads)
+    if gpu is None:
+        return SessionBackend(program, threads)
+    require_provider(gpu)
+    return SessionBackend(program, threads, partial(open_cuda_session, gpu=gpu))
 
 
-def probe_frames_of(cascade: Cascade, threads: int) -> tuple[ProbeFrame, ...]:
-    """A model that carries none is held to this machine's CPU."""
-    if cascade.probe_frames:
-        return cascade.probe_frames
-    try:
-        reference = open_unchecked("cpu", cascade, threads)
-    except BackendError as error:
-        raise BackendError(f"the model has no probe frames, so fit it again or let the CPU serve: {error}") from error
-    return make_probe_frames(reference, cascade.preparation, len(cascade.graphs))
-
-
-def check_backend(backend: Backend, cascade: Cascade, threads: int) -> None:
+def check_backend(backend: Backend, cascade: Cascade) -> None:
     """Close and refuse one that disagrees."""
     with ExitStack() as unless_sound:
         unless_sound.callback(backend.close)
-        differences = stage_differences(backend, cascade.preparation, probe_frames_of(cascade, threads))
         tolerance = TOLERANCES[backend.precision]
-        for stage, difference in enumerate(differences, 1):
+        for step, difference in step_differences(backend, cascade).items():
             if difference > tolerance:
-                if backend.name == "cpu":
-                    raise ModelError(
-                        f"the model is damaged: stage {stage} scores its probe frames {difference:.2%} off"
-                    )
                 cure = "export with --precision fp32" if backend.precision == "fp16" else "use one that passes"
                 raise BackendError(
-                    f"stage {stage} scores the probe frames {difference:.2%} off on the {backend.name} backend, where "
+                    f"{step} answers the probe frames {difference:.2%} off on the {backend.name} backend, where "
                     f"{tolerance:.1%} is allowed; run edge-ad verify, and {cure}"
                 )
         unless_sound.pop_all()

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import BackendError
@@ -19,10 +19,10 @@ class NoEnginesError(BackendError):
 class EngineStore:
     """The engines of one model for one TensorRT and GPU. Of two precisions, the one exported last is in use."""
 
-    def __init__(self, graphs: Sequence[bytes], version: str, gpu: Gpu) -> None:
-        self._digests = [hashlib.sha256(graph).hexdigest() for graph in graphs]
+    def __init__(self, graphs: Mapping[str, bytes], version: str, gpu: Gpu) -> None:
+        self._digests = {name: hashlib.sha256(graph).hexdigest() for name, graph in graphs.items()}
         self._setting = f"TensorRT {version} on {gpu.name}"
-        model = hashlib.sha256("".join(self._digests).encode()).hexdigest()[:16]
+        model = hashlib.sha256("".join(sorted(self._digests.values())).encode()).hexdigest()[:16]
         setting = re.sub(r"[^\w.]+", "-", f"{version}-{gpu.name}-sm{gpu.architecture}")
         self.folder = cache_folder() / "engines" / model / setting
 
@@ -42,25 +42,23 @@ class EngineStore:
             raise BackendError(f"the engines in {self.folder} are damaged; {export_command()}")
         return precision
 
-    def read(self, precision: str) -> list[bytes]:
-        engines = []
-        for path, key in self._files(precision):
+    def read(self, precision: str) -> dict[str, bytes]:
+        engines = {}
+        for name in self._digests:
+            path, key = self._file(name, precision)
             if (engine := read_sealed(path, key)) is None:
                 raise BackendError(f"the engine {path} is missing, unreadable or damaged; {export_command(precision)}")
-            engines.append(engine)
+            engines[name] = engine
         return engines
 
-    def write(self, precision: str, engines: Sequence[bytes]) -> None:
-        for (path, key), engine in zip(self._files(precision), engines, strict=True):
-            write_sealed(path, key, engine)
+    def write(self, precision: str, engines: Mapping[str, bytes]) -> None:
+        for name, engine in engines.items():
+            write_sealed(*self._file(name, precision), engine)
         write_file(self.folder / "precision", precision.encode())
 
-    def _files(self, precision: str) -> list[tuple[Path, str]]:
+    def _file(self, name: str, precision: str) -> tuple[Path, str]:
         """The key is sealed in, so an engine that was copied into another's place is not taken for it."""
-        return [
-            (self.folder / f"stage{number}-{precision}.bin", f"{digest} {self.folder.name} {precision}")
-            for number, digest in enumerate(self._digests, 1)
-        ]
+        return self.folder / f"{name}-{precision}.bin", f"{self._digests[name]} {self.folder.name} {precision}"
 
 
 def export_command(precision: str = "fp32") -> str:

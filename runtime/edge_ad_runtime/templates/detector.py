@@ -10,7 +10,7 @@ import numpy as np
 from ..aliases import Array, Size
 from ..backends.choice import check_name, first_that_works, is_installed
 from ..errors import BackendError
-from ..pixels import pull, resize_matrix, size_of
+from ..pixels import resize_matrix, size_of, warp_affine
 from ..result import Region
 from .cpu import CpuEngine
 from .engine import Engine
@@ -20,6 +20,7 @@ from .matches import best_matches
 from .probe import TOLERANCE, match_difference
 from .search import Candidates, Search, banks_of
 
+BLANK_SCORE = 2.0  # times the threshold
 # Templates have no network for TensorRT, so either of the GPU's backends means our own kernels.
 ENGINES = {"auto": ("cuda", "cpu"), "tensorrt": ("cuda",), "cuda": ("cuda",), "cpu": ("cpu",)}
 
@@ -27,7 +28,7 @@ ENGINES = {"auto": ("cuda", "cpu"), "tensorrt": ("cuda",), "cuda": ("cuda",), "c
 @dataclass(frozen=True, eq=False)
 class Findings:
     candidates: list[Region]  # the matches or, if there is none, the best candidate
-    is_blank: bool
+    blank: Region | None  # Beside a cascade, that is for the cascade to say.
     bits: int
     maps: dict[str, Array] | None
 
@@ -54,9 +55,11 @@ class Detector:
             found = self._search.run(picture, self._framing.counts_at(size_of(picture)), exhaustive)
         if not all(np.isfinite(each.similarities).all() for each in found):
             raise BackendError(f"template search gave a score that is not finite on the {self.backend} backend")
+        checks_light = self._framing.frames is None and self._blank_light.any()
+        is_blank = checks_light and np.less(light(picture), self._blank_light).any()
         return Findings(
             candidates=best_matches(found, self._threshold, source_wh[0] / picture.shape[1], source_wh),
-            is_blank=bool(self._blank_light.any() and np.less(light(picture), self._blank_light).any()),
+            blank=Region((0, 0, *source_wh), BLANK_SCORE * self._threshold, "blank") if is_blank else None,
             bits=bits,
             maps=_source_maps(found, size_of(picture), source_wh) if exhaustive else None,
         )
@@ -94,6 +97,6 @@ def _source_maps(found: Sequence[Candidates], picture_wh: Size, source_wh: Size)
     for each in found:
         assert each.ncc_map is not None
         to_level = resize_matrix(source_wh, picture_wh) / 2**each.tier.finest.level
-        scores = pull(each.ncc_map, to_level, source_wh, cv2.BORDER_REPLICATE)
+        scores = warp_affine(each.ncc_map, to_level, source_wh, cv2.BORDER_REPLICATE)
         maps[each.template.name] = np.maximum(maps.get(each.template.name, scores), scores)
     return maps

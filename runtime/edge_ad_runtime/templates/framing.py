@@ -8,9 +8,9 @@ import numpy as np
 
 from ..aliases import Array, Size
 from ..errors import FrameError
+from ..frames import FrameFormat
 from ..images import check_frame
 from ..pixels import bits_in_use, resize, size_of, to_8_bits
-from ..preparation import Preparation
 from .family import Template
 
 SAME_SIZE = 0.02
@@ -23,8 +23,15 @@ class Framing:
     """Templates alone search a frame as it comes. Beside a cascade they follow its bit depth, shape and ROI."""
 
     bits: int
-    preparation: Preparation | None = None
+    frames: FrameFormat | None = None
     width: int | None = None  # Beside a cascade, any size shows the same view, and is searched at this width.
+
+    @classmethod
+    def of(cls, templates: Sequence[Template], frames: FrameFormat | None, width: int | None) -> "Framing":
+        if frames:
+            return cls(frames.bits, frames, width)
+        # Too few bits cost nothing, since a frame gets those it needs. Too many would darken it below the floor.
+        return cls(min((template.bits for template in templates if template.bits > 8), default=8))
 
     def picture(self, frame: Array) -> tuple[Array, int]:
         """Check a frame and return it as 8-bit mono or BGR at the size that is searched, and the bits that it used."""
@@ -32,8 +39,8 @@ class Framing:
         if frame.ndim == 3 and frame.shape[2] != 3:
             frame = frame[..., 0] if frame.shape[2] == 1 else cv2.cvtColor(frame, cv2.COLOR_BGRA2BGR)
         bits, (width, height) = self.bits, size_of(frame)
-        if self.preparation:
-            self.preparation.check_shape((width, height))
+        if self.frames:
+            self.frames.check_shape((width, height))
         elif frame.dtype == np.uint16:  # One example is poor proof of a camera's depth.
             bits = max(bits, bits_in_use(np.quantile(_sample(frame), [WHITE_QUANTILE])))
         if self.width and abs(width / self.width - 1) > SAME_SIZE:
@@ -42,11 +49,11 @@ class Framing:
 
     def counts_at(self, size_wh: Size) -> Callable[[Array], Array] | None:
         """A test of which places in a searched picture lie in the region of interest, if there is one."""
-        preparation = self.preparation
-        if not (preparation and preparation.has_roi):
+        frames = self.frames
+        if not (frames and frames.has_roi):
             return None
-        x, y, width, height = preparation.crop_box(size_wh)
-        inside = np.full((1, 1), 255) if preparation.roi is None else preparation.roi
+        x, y, width, height = frames.crop_box(size_wh)
+        inside = np.full((1, 1), 255) if frames.roi is None else frames.roi
 
         def counts(places: Array) -> Array:
             columns = (places[..., 0] - x) * inside.shape[1] // width

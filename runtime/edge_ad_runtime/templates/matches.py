@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ..aliases import Array, Size
-from ..result import MOST_REGIONS, Region
+from ..limits import MOST_REGIONS
+from ..result import Region
 from .family import strength
 from .search import Candidates
 

@@ -39,11 +39,9 @@ def make_probe_match(template: Template) -> ProbeMatch:
 
 
 def match_difference(engine: Engine, template: Template) -> float:
-    """How far the best fused score is from the expected one; infinite if the match is elsewhere.
-
-    A template that carries no probe frame is held to this machine's CPU.
-    """
-    expected = template.probe_frame or make_probe_match(template)
+    """How far the best fused score is from the expected one; infinite if the match is elsewhere."""
+    expected = template.probe_frame
+    assert expected
     similarity, _ = _best(engine, template, expected, near=True)
     return abs(similarity - expected.similarity) if math.isfinite(similarity) else math.inf
 

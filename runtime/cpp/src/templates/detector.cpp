@@ -22,6 +22,14 @@ cv::Mat sparse_sample(const cv::Mat& picture) {
     return sample;
 }
 
+double quantile(std::vector<double> values, double share) {
+    const double place = share * double(values.size() - 1);
+    const auto below = values.begin() + ptrdiff_t(place);
+    std::nth_element(values.begin(), below, values.end());
+    const double above = below + 1 == values.end() ? *below : *std::min_element(below + 1, values.end());
+    return *below + (above - *below) * (place - std::floor(place));
+}
+
 int bits_in_use(const cv::Mat& frame) {
     const cv::Mat1w values = sparse_sample(frame).reshape(1);
     const double white = quantile({values.begin(), values.end()}, WHITE_QUANTILE);
@@ -45,14 +53,14 @@ EngineMaker open_cuda(const std::vector<Template>&) {
 }
 #endif
 
-Detector::Detector(const Field& manifest, const Preparation* preparation) : preparation_(preparation) {
-    for (const Field& given : manifest["templates"].items(1, INT_MAX)) {
+Detector::Detector(const Field& manifest, const FrameFormat* frames) : frames_(frames) {
+    for (const Field& given : manifest["templates"].items()) {
         const Template& added = templates_.emplace_back(given);
         for (int index : {0, 1}) blank_light_[index] = std::max(blank_light_[index], added.blank_light[index]);
         // Too few bits cost nothing, since a frame gets those it needs. Too many would darken it below the floor.
         if (added.bits > 8) bits_ = bits_ > 8 ? std::min(bits_, added.bits) : added.bits;
     }
-    if (preparation) bits_ = preparation->bits, width_ = manifest["search_width"].whole(1, MAX_FRAME_PIXELS);
+    if (frames) bits_ = frames->bits, width_ = manifest["search_width"].as<int>();
 }
 
 void Detector::open(const std::string& asked, std::string& warnings) {
@@ -66,17 +74,12 @@ void Detector::open(const std::string& asked, std::string& warnings) {
     });
 }
 
-void Detector::verify() const {
-    for (const Template& each : templates_)
-        if (!each.probe_frame)
-            fail(EDGE_AD_MODEL_ERROR, "the template '", each.name, "' has no probe frame; add it again");
-    check_probe_matches(templates_, *make_engine());
-}
+void Detector::verify() const { check_probe_matches(templates_, *make_engine()); }
 
 cv::Mat Detector::picture(const Frame& frame) const {
     const cv::Mat pixels = frame.pixels.channels() == 1 ? frame.pixels : to_bgr(frame.pixels, frame.is_rgb);
     // One example is poor proof of a camera's depth.
-    const int bits = !preparation_ && pixels.depth() == CV_16U ? std::max(bits_, bits_in_use(pixels)) : bits_;
+    const int bits = !frames_ && pixels.depth() == CV_16U ? std::max(bits_, bits_in_use(pixels)) : bits_;
     cv::Size size = pixels.size();
     if (width_ && std::abs(double(size.width) / width_ - 1) > SAME_SIZE) {
         const double height = std::max(std::rint(double(size.height) * width_ / size.width), 1.0);
@@ -106,8 +109,8 @@ bool Detector::is_blank(const cv::Mat& picture) const {
 std::vector<Region> Detector::find(const cv::Mat& picture, cv::Size source, Engine& engine, double threshold,
                                    bool exhaustive) const {
     Query query{threshold, exhaustive};
-    if (preparation_ && preparation_->has_roi())
-        query.counts_at = [crop = preparation_->crop_box(picture.size()), &roi = preparation_->roi](cv::Point place) {
+    if (frames_ && frames_->has_roi())
+        query.counts_at = [crop = frames_->crop_box(picture.size()), &roi = frames_->roi](cv::Point place) {
             if (!crop.contains(place)) return false;
             return roi.empty() || roi.at<uchar>(int(int64_t(place.y - crop.y) * roi.rows / crop.height),
                                                 int(int64_t(place.x - crop.x) * roi.cols / crop.width)) > 0;

@@ -1,14 +1,17 @@
 // A model's templates, ready to judge frames. Beside a cascade they follow its bit depth, shape and ROI.
 #pragma once
 
-#include "../preparation.hpp"
+#include "../frames.hpp"
+#include "../placement.hpp"
 #include "search.hpp"
 
 namespace ead {
 
+constexpr double BLANK_SCORE = 2;  // times the threshold
+
 class Detector {
 public:
-    Detector(const Field& manifest, const Preparation* preparation);
+    Detector(const Field& manifest, const FrameFormat* frames);
 
     void open(const std::string& asked, std::string& warnings);
     void verify() const;
@@ -27,7 +30,7 @@ private:
     void check_colour(const cv::Mat& picture) const;
 
     std::vector<Template> templates_;
-    const Preparation* preparation_;
+    const FrameFormat* frames_;
     int bits_ = 8, width_ = 0;
     cv::Vec2d blank_light_;
 };

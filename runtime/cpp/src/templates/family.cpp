@@ -7,13 +7,11 @@
 namespace ead {
 namespace {
 
-constexpr double LARGE = 1e6, LEAST_NCC = 0.5;
+constexpr double LEAST_NCC = 0.5;
 
 Channel read_channel(const Field& given) {
     const std::vector<std::string> names = {"grey", "saturation", "red-green", "blue-yellow"};
-    const auto found = std::find(names.begin(), names.end(), given.text());
-    expect(found != names.end(), "a template's channel is not valid");
-    return Channel(found - names.begin());
+    return Channel(std::find(names.begin(), names.end(), given.text()) - names.begin());
 }
 
 Pattern make_pattern(const cv::Mat1b& pixels, const cv::Mat1b& mask) {
@@ -40,53 +38,48 @@ Pattern make_pattern(const cv::Mat1b& pixels, const cv::Mat1b& mask) {
 
 Bank::Bank(const Field& given)
     : channel(read_channel(given["channel"])),
-      level(given["level"].whole(0, MAX_TEMPLATE_LEVEL)),
-      floor(given["floor"].number(0, 100)),
-      slack(given["slack"].number(0, 1)) {
-    const auto shape = given["pixels"].items(3, 3);
-    const int count = shape[0].whole(1, MAX_TIER_VARIANTS), height = shape[1].whole(1, MAX_PATTERN_SIDE);
-    const int width = shape[2].whole(1, MAX_PATTERN_SIDE);
-    expect(width * height % 2, "a template's sides are not odd");
-    const cv::Mat pixels = given["pixels"].array({width, count * height}, CV_8U);
-    const cv::Mat masks = given["masks"].array({width, count * height}, CV_8U);
+      level(given["level"].as<int>()),
+      floor(given["floor"].number()),
+      slack(given["slack"].number()) {
+    const cv::Mat pixels = given["pixels"].array(CV_8U), masks = given["masks"].array(CV_8U);
+    const int height = given["pixels"].items()[1].as<int>();
+    expect(pixels.cols * height % 2 && masks.size == pixels.size, "a template's shape is not valid");
     for (int top = 0; top < pixels.rows; top += height)
         patterns.push_back(make_pattern(pixels.rowRange(top, top + height), masks.rowRange(top, top + height)));
 }
 
 Tier::Tier(const Field& given, double deviations, double least_limit)
-    : scale(given["scale"].number(1 / LARGE, LARGE)),
-      angles(given["angles"].numbers(-360, 360, 1, MAX_TIER_VARIANTS)),
-      limits(given["usual"].numbers(0, 10, angles.size(), angles.size())),
+    : scale(given["scale"].number()),
+      angles(given["angles"].as<std::vector<double>>()),
+      limits(given["usual"].as<std::vector<double>>()),
       probes(given["probes"]),
-      tail{given["tail"]["bright"].flag(), given["tail"]["share"].number(0.01, 0.5),
-           given["tail"]["length"].number(1e-6, LARGE)} {
-    const double spread = given["spread"].number(0, 10);
+      tail{given["tail"]["bright"].as<bool>(), given["tail"]["share"].number(), given["tail"]["length"].number()} {
+    const double spread = given["spread"].number();
     for (double& limit : limits) limit = std::max(limit + deviations * spread, least_limit);
-    for (const Field& each : given["banks"].items(1, MAX_TEMPLATE_LEVEL + 1)) {
+    for (const Field& each : given["banks"].items()) {
         const int coarser = banks.empty() ? probes.level : finest().level;
         const Bank& bank = banks.emplace_back(each);
         expect(bank.level <= coarser && bank.channel == probes.channel && bank.patterns.size() == angles.size() &&
-                   probes.floor > 0,
+                   limits.size() == angles.size() && probes.floor > 0,
                "a template's banks do not belong together");
     }
 }
 
 Template::Template(const Field& given)
     : name(given["name"].text()),
-      bits(given["bits"].whole(8, 16)),
-      alpha(given["alpha"].number(0.01, 1)),
-      has_tinted_scene(given["has_tinted_scene"].flag()),
-      blank_light(given["blank_light"].pair(0, 255)) {
+      bits(given["bits"].as<int>()),
+      alpha(given["alpha"].number()),
+      has_tinted_scene(given["has_tinted_scene"].as<bool>()),
+      blank_light(given["blank_light"].pair()) {
     expect(!name.empty() && std::none_of(name.begin(), name.end(), [](unsigned char byte) { return byte < ' '; }),
            "a template has no printable name");
-    const double deviations = given["deviations"].number(-LARGE, LARGE);
-    for (const Field& each : given["tiers"].items(1, INT_MAX)) tiers.emplace_back(each, deviations, least_limit());
-    if (!given.has("probe_frame")) return;
+    const double deviations = given["deviations"].number();
+    for (const Field& each : given["tiers"].items()) tiers.emplace_back(each, deviations, least_limit());
     const Field probe = given["probe_frame"];
-    const cv::Size size = probe["picture"].shape(1, 2 * MAX_PATTERN_SIDE);
-    probe_frame = {probe["picture"].array(size, CV_8UC3),
-                   probe["zoom"].whole(1, int(std::sqrt(MAX_FRAME_PIXELS / size.area()))),
-                   probe["similarity"].number(-2, 2), probe["place_xy"].pair(0, MAX_FRAME_PIXELS)};
+    probe_frame = {probe["picture"].array(CV_8UC3), probe["zoom"].as<int>(), probe["similarity"].number(),
+                   probe["place_xy"].pair()};
+    expect(double(probe_frame.picture.total()) * probe_frame.zoom * probe_frame.zoom <= MAX_FRAME_PIXELS,
+           "a template's probe frame is too large");
 }
 
 double Template::least_limit() const { return std::atanh(1 - alpha * (1 - LEAST_NCC)); }

@@ -1,9 +1,7 @@
 // What a template holds: for each channel and scale, its variants at several levels of the frame's pyramid.
 #pragma once
 
-#include <optional>
-
-#include "../archive.hpp"
+#include "../manifest.hpp"
 
 namespace ead {
 
@@ -69,7 +67,7 @@ struct Template {
     bool has_tinted_scene;
     cv::Vec2d blank_light;
     std::vector<Tier> tiers;
-    std::optional<ProbeMatch> probe_frame;
+    ProbeMatch probe_frame;
 };
 
 inline int level_side(int side, int level) { return (side + (1 << level) - 1) >> level; }

@@ -79,4 +79,16 @@ std::vector<Region> name_regions(std::vector<Region> regions, std::vector<Region
     return regions;
 }
 
+void raise_dome(cv::Mat1f under, double score) {
+    const auto profile = [](int side) {
+        cv::Mat1d heights(1, side);
+        for (int place = 0; place < side; ++place)
+            heights(place) = std::sqrt(std::sin(CV_PI * (place + 1) / (side + 1)));
+        return cv::Mat1d(heights / highest(heights));
+    };
+    const cv::Mat1d down = profile(under.rows), across = profile(under.cols);
+    for (int y = 0; y < under.rows; ++y)
+        for (int x = 0; x < under.cols; ++x) under(y, x) = std::max(under(y, x), float(score * down(y) * across(x)));
+}
+
 }  // namespace ead

@@ -1,7 +1,7 @@
 // From candidates to named boxes, and their union with the cascade's regions.
 #pragma once
 
-#include "../canvas.hpp"
+#include "../placement.hpp"
 #include "search.hpp"
 
 namespace ead {
@@ -12,5 +12,8 @@ std::vector<Region> best_matches(const std::vector<Found>& found, double thresho
 
 // Both lists as one, strongest first. A region takes the name of the strongest match in it.
 std::vector<Region> name_regions(std::vector<Region> regions, std::vector<Region> matches);
+
+// A dome of a candidate's score over its box in a heatmap.
+void raise_dome(cv::Mat1f under, double score);
 
 }  // namespace ead

@@ -35,8 +35,7 @@ std::vector<double> engine_answers(Engine& engine, const cv::Mat& frame, const B
 
 void check_probe_matches(const std::vector<Template>& templates, Engine& engine) {
     for (const Template& each : templates) {
-        if (!each.probe_frame) continue;
-        const ProbeMatch& probe = *each.probe_frame;
+        const ProbeMatch& probe = each.probe_frame;
         double best = -HUGE_VAL;
         for (const Found& found : search({&each}, engine, zoomed(probe.picture, probe.zoom), {1, false, false})) {
             const double step = 1 << found.tier->finest().level;

@@ -1,0 +1,96 @@
+#include "placement.hpp"
+
+#include <algorithm>
+
+#include "limits.hpp"
+
+namespace ead {
+namespace {
+
+constexpr double ROUNDING = 0.01;            // source pixels; the graph's floats must not widen a box by a whole one
+constexpr double MOST_CANVAS_PER_TILE = 16;  // in length
+
+double interpolate(double value, const std::vector<double>& from, const std::vector<double>& to) {
+    const size_t after = std::upper_bound(from.begin(), from.end(), value) - from.begin();
+    if (after == 0 || after == from.size()) return after ? to.back() : to.front();
+    return (to[after] - to[after - 1]) / (from[after] - from[after - 1]) * (value - from[after - 1]) + to[after - 1];
+}
+
+}  // namespace
+
+Axis::Axis(const Field& given)
+    : tile(given["tile"].as<decltype(tile)>()), canvas(given["canvas"].as<decltype(canvas)>()) {
+    const size_t middle = tile.size() / 2;
+    const bool is_sorted = std::is_sorted(tile.begin(), tile.end()) && std::is_sorted(canvas.begin(), canvas.end());
+    expect(is_sorted && tile.size() == canvas.size() && tile[middle - 1] < tile[middle], "the canvas is not in order");
+    step = (canvas[middle] - canvas[middle - 1]) / (tile[middle] - tile[middle - 1]);
+    expect(step > 0 && canvas.back() - canvas.front() <= MOST_CANVAS_PER_TILE * tile.back() * step,
+           "the canvas is too large");
+}
+
+std::vector<Region> PlacedMap::regions(double threshold, const std::string& label) const {
+    const auto on_canvas = [&](const Axis& axis, int pixel) {
+        return interpolate(pixel * axes->front().tile.back() / scores.cols, axis.tile, axis.canvas);
+    };
+    struct Area {
+        double peak = 0, left = HUGE_VAL, top = HUGE_VAL, right = -HUGE_VAL, bottom = -HUGE_VAL;
+    };
+    cv::Mat1d exact;
+    cv::Mat1i numbers;
+    scores.convertTo(exact, CV_64F);
+    std::vector<Area> areas(cv::connectedComponents(exact > threshold, numbers) - 1);
+    for (int y = 0; y < numbers.rows; ++y)
+        for (int x = 0; x < numbers.cols; ++x) {
+            if (!numbers(y, x)) continue;
+            Area& area = areas[numbers(y, x) - 1];
+            area.peak = std::max(area.peak, exact(y, x));
+            // The box holds all that interpolation spreads the pixel to.
+            for (int down : {-1, 2})
+                for (int across : {-1, 2}) {
+                    const cv::Vec2d corner = to_source * cv::Vec3d(on_canvas(axes->front(), x + across),
+                                                                   on_canvas(axes->back(), y + down), 1);
+                    area.left = std::min(area.left, corner[0]), area.right = std::max(area.right, corner[0]);
+                    area.top = std::min(area.top, corner[1]), area.bottom = std::max(area.bottom, corner[1]);
+                }
+        }
+    std::vector<Region> found;
+    for (const Area& area : areas) {
+        const cv::Rect box = box_within(source, std::floor(area.left + ROUNDING), std::floor(area.top + ROUNDING),
+                                        std::ceil(area.right - ROUNDING), std::ceil(area.bottom - ROUNDING));
+        found.push_back({box, area.peak, label});
+    }
+    keep_strongest(found);
+    return found;
+}
+
+void PlacedMap::heatmap(cv::Mat& target) const {
+    // Undo the squeeze first, so that one affine warp does the rest. A pixel of rim keeps the edge whole.
+    const double stride = axes->front().tile.back() / scores.cols;
+    cv::Matx33d even_to_canvas = cv::Matx33d::eye();
+    cv::Mat1f places[2], even;
+    for (int index : {0, 1}) {
+        const Axis& axis = (*axes)[index];
+        const double step = stride * axis.step, first = axis.canvas.front() - step / 2;
+        even_to_canvas(index, index) = step, even_to_canvas(index, 2) = first;
+        const int count = cvCeil((axis.canvas.back() - axis.canvas.front()) / step) + 2;
+        for (int pixel = 0; pixel < count; ++pixel)
+            places[index].push_back(float(interpolate(first + step * pixel, axis.canvas, axis.tile) / stride - 0.5));
+    }
+    cv::remap(scores, even, cv::repeat(places[0].t(), places[1].rows, 1), cv::repeat(places[1], 1, places[0].rows),
+              cv::INTER_LINEAR, cv::BORDER_REPLICATE);
+    cv::warpAffine(even, target, to_source * even_to_canvas - cv::Matx23d(0, 0, 0.5, 0, 0, 0.5), source);
+}
+
+cv::Rect box_within(cv::Size frame, double left, double top, double right, double bottom) {
+    const auto within = [](double value, int least, int most) { return int(std::fmin(std::fmax(value, least), most)); };
+    const int x = within(left, 0, frame.width - 1), y = within(top, 0, frame.height - 1);
+    return {x, y, within(right, x + 1, frame.width) - x, within(bottom, y + 1, frame.height) - y};
+}
+
+void keep_strongest(std::vector<Region>& regions) {
+    std::stable_sort(regions.begin(), regions.end(),
+                     [](const Region& a, const Region& b) { return a.score > b.score; });
+    regions.resize(std::min(regions.size(), size_t(MOST_REGIONS)));
+}
+
+}  // namespace ead

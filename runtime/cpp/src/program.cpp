@@ -1,0 +1,46 @@
+#include "program.hpp"
+
+#include <numeric>
+
+#include "limits.hpp"
+
+namespace ead {
+
+Program::Program(const Field& given)
+    : shapes(given["tensors"].as<decltype(shapes)>()), pictures(given["pictures"].as<decltype(pictures)>()) {
+    using Names = std::vector<std::string>;
+    for (const Field& step : given["steps"].items())
+        steps.push_back({step["kind"].text(), step["name"].text(), step["when"].text(), step["checked"].text(),
+                         step["inputs"].as<Names>(), step["outputs"].as<Names>(), step["rounds"].as<int>()});
+    double values = 0;
+    for (const auto& [name, shape] : shapes)
+        values += std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
+    expect(values <= MAX_TENSOR_VALUES, "its tensors are too large");
+    for (const std::string& name : pictures)
+        expect(shapes.at(name).size() == 3 && shapes.at(name)[2] == 3, "the picture ", name, " is not valid");
+}
+
+void Program::check_order(std::set<std::string> written) const {
+    const auto count = [](const std::vector<std::string>& names, const std::set<std::string>& among) {
+        return size_t(std::count_if(names.begin(), names.end(), [&](const auto& name) { return among.count(name); }));
+    };
+    for (const auto& [kind, name, when, checked, inputs, outputs, rounds] : steps) {
+        const auto require = [step = name](bool holds) { expect(holds, "the step ", step, " is not valid"); };
+        require(count(inputs, written) == inputs.size() && (checked.empty() || count(outputs, {checked})));
+        require(when.empty() || (written.count(when) && count(outputs, written) == outputs.size()));
+        require((count(outputs, {"done"}) > 0) == (kind == "stage"));
+        require(rounds == 1 || (outputs.size() > 1 && has_shape(inputs.at(0), shapes.at(outputs[0]))));
+        if (kind == "resize" || kind == "warp")
+            require(inputs.size() == 1u + (kind == "warp") && pictures.count(inputs[0]) &&
+                    pictures.count(outputs.at(0)));
+        written.insert(outputs.begin(), outputs.end());
+    }
+    for (const std::string& name : written) expect(shapes.count(name), "the tensor ", name, " is missing");
+    expect(written.count("verdict") && written.count("map"), "no step gives the verdict");
+}
+
+bool Program::has_shape(const std::string& tensor, const std::vector<int64_t>& shape) const {
+    return shapes.count(tensor) && shapes.at(tensor) == shape;
+}
+
+}  // namespace ead
