@@ -62,7 +62,7 @@ def compare_appearance(
     planes = found.reshape(3, -1), constant(usual.reshape(3, -1))
     ours, theirs = ((each - (each * counts).sum(1) / maximum(counts.sum(1), 1)) * counts for each in planes)
     presence = (ours * theirs).sum() / maximum(sqrt((ours * ours).sum() * (theirs * theirs).sum()), 1e-3)
-    return gain, presence, convolve(tints, (1, 1, 1), (1, 1, 1)) / 9
+    return gain, presence, convolve(tints, [1 / 3] * 3, [1 / 3] * 3)
 
 
 def _gain(found: Tensor, usual: Array, whole: Tensor) -> Tensor:

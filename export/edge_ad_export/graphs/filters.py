@@ -13,21 +13,31 @@ from . import tensor
 from .tensor import Operand, Tensor, as_tensor, concat, constant, floor, integers, modulo
 
 
+MOST_MATRIX_SIDE = 128
+BORDERS = {"reflect": cv2.BORDER_REFLECT_101, "edge": cv2.BORDER_REPLICATE}
+
+
 def convolve(
     image: Tensor, down: Sequence[float], across: Sequence[float], border: str = "reflect", stride: int = 1
 ) -> Tensor:
-    """A separable filter, as sums of shifted copies. Only the backbone may use Conv, which FP16 is applied to."""
-    *rest, height, width = image.shape
-    reach = [0] * len(rest) + [len(down) // 2, len(across) // 2]
-    image = Tensor("Pad", (image, integers(2 * reach)), np.add(image.shape, 2 * np.array(reach)).tolist(), mode=border)
-    for axis, weights, side in ((-2, down, height), (-1, across, width)):
-        shifted = ((weight, image.along(axis, at, at + side, stride)) for at, weight in enumerate(weights) if weight)
-        image = reduce(Tensor.__add__, (copy if weight == 1 else copy * weight for weight, copy in shifted))
-    return image
+    """A separable filter. Only the backbone may use Conv, which FP16 is applied to."""
+    return _filter_axis(_filter_axis(image, -2, down, border, stride), -1, across, border, stride)
+
+
+def _filter_axis(image: Tensor, axis: int, weights: Sequence[float], border: str, stride: int) -> Tensor:
+    side, reach = image.shape[axis], np.zeros(len(image.shape), int)
+    if side <= MOST_MATRIX_SIDE:  # One product is then quicker than many small sums.
+        matrix = cv2.filter2D(np.eye(side), -1, np.c_[list(weights)], borderType=BORDERS[border])[::stride]
+        return image @ matrix.T if axis == -1 else as_tensor(matrix) @ image
+    reach[axis] = len(weights) // 2
+    padded = Tensor("Pad", (image, integers([*reach, *reach])), [*(image.shape + 2 * reach)], mode=border)
+    shifted = [padded.along(axis, at, at + side, stride) * weight for at, weight in enumerate(weights) if weight]
+    return reduce(Tensor.__add__, shifted)
 
 
 def pyr_down(image: Tensor) -> Tensor:
-    return convolve(image, (1, 4, 6, 4, 1), (1, 4, 6, 4, 1), stride=2) / 256
+    binomial = [weight / 16 for weight in (1, 4, 6, 4, 1)]
+    return convolve(image, binomial, binomial, stride=2)
 
 
 def block_means(rows: Tensor, height: int, width: int, channels: int = 1) -> Tensor:

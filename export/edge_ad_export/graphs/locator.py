@@ -64,7 +64,7 @@ def edge_map(picture: Tensor) -> Tensor:
     across, down = convolve(planes, (1, 2, 1), (-1, 0, 1), "edge"), convolve(planes, (-1, 0, 1), (1, 2, 1), "edge")
     energy = (across * across + down * down).sum(0).reshape(*picture.shape[:2])
     # The fourth root keeps one glint or one defect from outweighing the outline.
-    return convolve(sqrt(sqrt(energy)), (1, 2, 1), (1, 2, 1)) / 16
+    return convolve(sqrt(sqrt(energy)), (0.25, 0.5, 0.25), (0.25, 0.5, 0.25))
 
 
 def to_picture(poses: Tensor, pivot_xy: Sequence[float], size_wh: Sequence[int], stride: int = 1) -> Tensor:
@@ -150,7 +150,7 @@ class Level:
         rows, columns = (cv2.getOptimalDFTSize(2 * side) for side in edges.shape)
         turned, counts = self._sample(self.reference, self.to_picture(constant([(0, 0, -each, 0) for each in angles])))
         turned = _centred(turned, counts)
-        patterns = (turned / maximum(sqrt((turned * turned).sum(1)), 1e-6)).reshape(-1, *edges.shape)
+        patterns = (turned / maximum(sqrt((turned * turned).sum(-1)), 1e-6)).reshape(-1, *edges.shape)
         centred = _centred(edges.reshape(1, -1), constant(self._seen.reshape(1, -1))).reshape(*edges.shape)
         fits = cross_correlation(centred, patterns, (rows, columns)).reshape(len(angles), -1)
         peaks = fits.max(1).reshape(-1)
@@ -171,35 +171,33 @@ class Level:
 
     def step(self, edges: Tensor, poses: Tensor) -> tuple[Tensor, Tensor]:
         """The poses after one Gauss-Newton step, with their likeness before it, and the longest move."""
-        matrices = self.to_picture(poses)
+        count, matrices = poses.shape[0], self.to_picture(poses)
         found, counts = self._sample(edges, matrices)
         if not self._seen.all():
             counts = counts * self._seen.ravel()
-        found, expected = _centred(found, counts), _centred(self.reference.reshape(1, -1), counts)
-        shared, energy, own = ((a * b).sum(1) for a, b in ((found, expected), (expected, expected), (found, found)))
-        error = expected - found * (energy / maximum(shared, 1e-6))
-        move = (self._solver @ error.reshape(*error.shape, 1)).reshape(-1, 1, 3).clip(-LONGEST_STEP, LONGEST_STEP)
-        move = move * (shared > 1e-6).cast().reshape(-1, 1, 1)  # With no likeness there is no way to go.
+        found, expected = _centred(found, counts), _centred(self.reference.reshape(-1), counts)
+        shared, energy, own = ((a * b).sum(-1) for a, b in ((found, expected), (expected, expected), (found, found)))
+        error = expected - found * (energy / maximum(shared, 1e-6))  # The frame is brought to the reference's contrast.
+        move = (self._solver @ error.reshape(count, -1, 1)).reshape(count, 1, 3).clip(-LONGEST_STEP, LONGEST_STEP)
+        # Its shift is along the reference's axes, which the matrices turn into the frame's.
         to_pixels = np.outer((1, 1, 0), self.reference.shape[::-1]) * self._stride / 2
-        shift = (move @ (matrices * to_pixels)).reshape(-1, 2)
-        turn = move.reshape(-1, 3) @ np.array([[0], [0], [math.degrees(1 / self.radius)]])
-        likeness = shared / sqrt(energy * own + 1e-12)
-        return poses * (1, 1, 1, 0) + concat([shift, turn, likeness]), abs(move).max()
+        shift, turn = move @ (matrices * to_pixels), move @ np.c_[[0, 0, math.degrees(1 / self.radius)]]
+        change = concat([shift, turn, shared / sqrt(energy * own + 1e-12)]).reshape(count, 4)
+        return poses * (1, 1, 1, 0) + change, abs(move).max()
 
     def _sample(self, image: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
-        """Poses x pixels: the image where each pose puts the reference's pixels, and 1 where that counts."""
-        places = self._points @ matrices
-        found = grid_sample(image, places, "border").reshape(matrices.shape[0], -1)
+        """Poses x 1 x pixels: the image where each pose puts the reference's pixels, and 1 where that counts."""
+        places, shape = self._points @ matrices, (matrices.shape[0], 1, -1)
         if self._seen.all():  # Sampling is most of the locator's time, and here a test of the places does as well.
             bounds = 1 - (2 * WHOLLY - 1) / np.array(image.shape[::-1])
             inside = abs((matrices / bounds).transpose(0, 2, 1) @ self._points.transpose(1, 0)).max(1) < 1
         else:
             inside = grid_sample(constant(self._seen), places, "zeros") > WHOLLY
-        return found, inside.cast().reshape(*found.shape)
+        return grid_sample(image, places, "border").reshape(*shape), inside.cast().reshape(*shape)
 
 
 def _centred(values: Tensor, counts: Tensor) -> Tensor:
-    return (values - (values * counts).sum(1) / maximum(counts.sum(1), 1)) * counts
+    return (values - (values * counts).sum(-1) / maximum(counts.sum(-1), 1)) * counts
 
 
 def _likeness(pose: Tensor) -> Tensor:

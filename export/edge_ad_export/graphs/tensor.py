@@ -105,7 +105,8 @@ class Tensor:
 
     def reshape(self, *shape: int) -> "Tensor":
         shape = tuple(side if side >= 0 else math.prod(self.shape) // -math.prod(shape) for side in shape)
-        return self if shape == self.shape else Tensor("Reshape", (self, integers(shape)), shape)
+        source = self.inputs[0] if self.operator == "Reshape" else self
+        return source if shape == source.shape else Tensor("Reshape", (source, integers(shape)), shape)
 
     def transpose(self, *order: int) -> "Tensor":
         return Tensor("Transpose", [self], [self.shape[axis] for axis in order], perm=order)

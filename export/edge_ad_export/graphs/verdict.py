@@ -66,8 +66,8 @@ def _fault(program: ProgramBuilder, preparation: Preparation) -> Tensor:
 def _is_background(level: Tensor, appearance: Appearance) -> Tensor:
     """Whether a blank frame of this mean level is an empty belt, and not a dead lamp or a blinded camera."""
     blocks = usual_blocks(appearance).mean(axis=2)
-    gain = level / max(float(np.median([*blocks[0], *blocks[-1], *blocks[:, 0], *blocks[:, -1]])), 1)
-    return (level > DARK_OFFSET) & (gain >= BACKGROUND_GAINS[0]) & (gain <= BACKGROUND_GAINS[1])
+    usual = max(float(np.median([*blocks[0], *blocks[-1], *blocks[:, 0], *blocks[:, -1]])), 1)
+    return (level > max(DARK_OFFSET, BACKGROUND_GAINS[0] * usual)) & (level <= BACKGROUND_GAINS[1] * usual)
 
 
 def _placement(program: ProgramBuilder, preparation: Preparation, has_part: Tensor) -> list[Tensor]:

@@ -66,27 +66,33 @@ def _aligned(program: ProgramBuilder, preparation: Preparation) -> tuple[Tensor,
     grid = np.stack([y, 0 * y + 1], axis=1) @ first_rows.reshape(2, -1)
     program.graph("grid", {"grid": grid, "to_frame": to_frame}, "prepare")
     program.warp("scaled", "grid", "warped")
-    inside = _within(program["to_frame"], x, y)
-    if not alignment.known.all():
-        known = constant(alignment.known[..., None] > 0, np.int8).cast()
-        inside = inside * concat(3 * [known]).reshape(height, -1)
+    known = alignment.known > 0
+    first, last = known.argmax(axis=1), np.where(known, np.arange(width), -1).max(axis=1)
+    inside = _within(program["to_frame"], x, y, first, last)
+    if (known.sum(axis=1) != last - first + 1).any():  # Usually a row is known from its first to its last pixel.
+        inside = inside * concat(3 * [constant(known[..., None], np.int8).cast()]).reshape(height, -1)
     if "roi" in program:
         program.warp("roi", "grid", "warped_roi")
         inside = inside * _is_white(program["warped_roi"])
     return program["warped"].reshape(height, -1), inside
 
 
-def _within(matrix: Tensor, x: Array, y: Array) -> Tensor:
-    """1 where the tile shows the frame. A row does so from `start` to `end`, which a parabola tells in one product."""
+def _within(to_frame: Tensor, x: Array, y: Array, first: Array, last: Array) -> Tensor:
+    """1 where the tile shows the frame, from each row's `first` column to its `last`.
+
+    A row does so from `start` to `end`, and a parabola through those tells that in one product.
+    """
     middle, half = (x[-1] + x[0]) / 2, (x[-1] - x[0]) / 2
-    along = np.repeat((x - middle) / half, 3)
-    at_middle = np.stack([0 * y + middle, y, 0 * y + 1], axis=1) @ matrix
-    slope = matrix.along(0, 0, 1) * half
+    along = (x - middle) / half
+    between = np.r_[-2, (along[:-1] + along[1:]) / 2, 2]
+    at_middle = np.stack([0 * y + middle, y, 0 * y + 1], axis=1) @ to_frame
+    slope = np.array([[half, 0, 0]]) @ to_frame
     slope = where(abs(slope) < 1e-6, 1e-6, slope)
     one, other = (-1 - at_middle) / slope, (1 - at_middle) / slope  # where it crosses the frame's edges
-    start, end = minimum(one, other).max(1).clip(-2, 2), (-(-maximum(one, other)).max(1)).clip(-2, 2)
+    start = concat([minimum(one, other), between[first, None]]).max(1)
+    end = -concat([-maximum(one, other), -between[last + 1, None]]).max(1)
     parabola = concat([-np.ones((len(y), 1)), start + end, -start * end]) * ((end > start).cast() * STEEP)
-    return (parabola @ np.stack([along**2, along, along**0])).clip(0, 1)
+    return (parabola @ np.repeat([along**2, along, along**0], 3, axis=1)).clip(0, 1)
 
 
 def _centred(program: ProgramBuilder, scaled: Tensor, preparation: Preparation) -> tuple[Tensor, Tensor | None]:
