@@ -18,8 +18,10 @@ from data_sets import open_sets
 from edge_ad.evaluation.metrics import auroc
 from edge_ad.fitting.presets import PRESETS
 from edge_ad.sources.folders import list_images
-from edge_ad_runtime.backends.cpu import CpuBackend
-from edge_ad_runtime.threads import choose_threads
+from edge_ad_runtime.backends.sessions import SessionBackend
+from edge_ad_runtime.backends.threads import choose_threads
+from edge_ad_runtime.driver import Driver
+from edge_ad_runtime.program import stage_limits
 
 CAVEAT = (
     "Our thresholds and exits come from the training images alone. The paper takes its own from the labelled test set, "
@@ -33,13 +35,13 @@ def percent(rate):
 
 def stages_alone(model, judgements):
     """The image AUROC of each stage's own map, with no check of pose, presence or colour."""
-    preparation, count = model.cascade.preparation, len(model.cascade.graphs)
-    backend, peaks = CpuBackend(model.cascade.graphs, preparation, choose_threads(None)), []
+    cascade, count, peaks = model.cascade, len(model.exits), []
+    driver = Driver(cascade.program, SessionBackend(cascade.program, choose_threads(None)), cascade.frames.roi)
+    driver.load_limits(cascade.limits | stage_limits(model.exits, 1))
     for judgement in judgements:
-        scaled = preparation.scale(edge_ad.read_image(judgement.source))
-        view = preparation.view(scaled, preparation.locate(scaled))
-        backend.load(view.tile, view.mask)
-        maps = np.array([(backend.run_stage(stage), backend.read_map())[1] for stage in range(count)])
+        driver.load("scaled", cascade.frames.scale(edge_ad.read_image(judgement.source)))
+        driver.run()
+        maps = np.array([driver.backend.read(f"map{stage + 1}") for stage in range(count)])
         if PRESETS[model.summary["preset"]].fuse:  # Undo the running mean.
             maps = np.diff(maps * np.arange(1, count + 1)[:, None, None], axis=0, prepend=0)
         peaks.append(maps.max(axis=(1, 2)))

@@ -1,6 +1,6 @@
 """Time every backend that works here side by side, and compare its verdicts with the CPU's.
 
-python benchmarks/backends.py part.ead FRAMES_DIR
+python benchmarks/backend_speed.py part.ead FRAMES_DIR
 """
 
 import argparse

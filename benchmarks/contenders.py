@@ -13,12 +13,13 @@ from edge_ad_runtime.pixels import resize, to_bgr
 
 PEER_WH = (256, 256)
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+LINEAR_UP_TO = 2.5  # as in our models; importing it would add to the start that is timed
 FRAMES_FOR_MEMORY = 10
 
 
 def peer_input(frame):
     """The peers get our own quick resize."""
-    return cv2.dnn.blobFromImage(to_bgr(resize(frame, PEER_WH, quickly=True)), 1 / 255, swapRB=True)
+    return cv2.dnn.blobFromImage(to_bgr(resize(frame, PEER_WH, LINEAR_UP_TO)), 1 / 255, swapRB=True)
 
 
 def open_contender(path, backend, threads, all_stages=False):

@@ -19,6 +19,7 @@ from collections import Counter
 from pathlib import Path
 
 import edge_ad
+from edge_ad_export.model_writer import model_entries
 
 MOST_SECONDS = 60
 MEMORY_CAP = "hard_rss_limit_mb=2500:quarantine_size_mb=64"
@@ -103,7 +104,7 @@ def main():
     parser.add_argument("--cases", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    entries, chance = edge_ad.load(options.model).entries(), random.Random(options.seed)
+    entries, chance = model_entries(edge_ad.load(options.model)), random.Random(options.seed)
     files = (damaged(entries, chance) for _ in range(options.cases))
     found = list(answers(options.exercise, edge_ad.read_image(options.frame), files))
     print("Cases by status:", dict(sorted(Counter(status for status, _ in found).items())))

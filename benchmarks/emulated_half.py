@@ -1,5 +1,7 @@
 """FP16 on the CPU: round the weights and every activation of a graph's backbone, as an FP16 engine does."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -38,6 +40,12 @@ def rounded(serialized, choose=backbone_nodes):
         made.add(round_trip(node.output[0], output))
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
     return model.SerializeToString()
+
+
+def halved(model):
+    program = model.cascade.program
+    program = replace(program, graphs={name: rounded(graph) for name, graph in program.graphs.items()})
+    return replace(model, cascade=replace(model.cascade, program=program))
 
 
 def literal_session(graph, threads=1):

@@ -5,7 +5,6 @@ python benchmarks/half_precision.py DATA_DIR bottle capsule screw cookie cubes c
 
 import argparse
 import logging
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,24 +13,24 @@ import numpy as np
 import edge_ad
 from accuracy import print_columns
 from edge_ad.evaluation.verification import verify
-from edge_ad_runtime.backends import cpu
-from emulated_half import literal_session, rounded
+from edge_ad_runtime.backends import sessions
+from emulated_half import halved, literal_session
 
 
 def measure(model, folder):
-    half = replace(model, cascade=replace(model.cascade, graphs=tuple(map(rounded, model.cascade.graphs))))
+    half = halved(model)
     exact = [edge_ad.evaluate(model, folder, all_stages=every, backend="cpu") for every in (True, False)]
-    with patch.object(cpu, "open_session", literal_session):
-        halved = [edge_ad.evaluate(half, folder, all_stages=every, backend="cpu") for every in (True, False)]
+    with patch.object(sessions, "open_session", literal_session):
+        rounded = [edge_ad.evaluate(half, folder, all_stages=every, backend="cpu") for every in (True, False)]
         (probes,) = verify(half, "cpu", 2)
-    before, after = (np.array([image.score for image in run[0].images]) for run in (exact, halved))
+    before, after = (np.array([image.score for image in run[0].images]) for run in (exact, rounded))
     moves = np.abs(after / before - 1)
-    pairs = list(zip(exact[1].images, halved[1].images, strict=True))
+    pairs = list(zip(exact[1].images, rounded[1].images, strict=True))
     return {
         "Scores move, median": f"{np.median(moves):.2%}",
         "Scores move, most": f"{moves.max():.2%}",
-        "AUROC moves, all stages": f"{100 * (halved[0].image_auroc - exact[0].image_auroc):+.2f}",
-        "AUROC moves, early exit": f"{100 * (halved[1].image_auroc - exact[1].image_auroc):+.2f}",
+        "AUROC moves, all stages": f"{100 * (rounded[0].image_auroc - exact[0].image_auroc):+.2f}",
+        "AUROC moves, early exit": f"{100 * (rounded[1].image_auroc - exact[1].image_auroc):+.2f}",
         "Verdicts that change, early exit": f"{sum(a.verdict != b.verdict for a, b in pairs)} of {len(pairs)}",
         "Frames that leave at another stage": str(sum(a.stages != b.stages for a, b in pairs)),
         "Probe frames move, most": f"{max(probes.differences):.2%}",

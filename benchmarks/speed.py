@@ -14,24 +14,25 @@ import onnxruntime
 import edge_ad
 from accuracy import print_columns
 from data_sets import good_test_frames
-from edge_ad_export.graph_builder import GraphBuilder
-from edge_ad_export.graphs.backbone import TAPS, relu6
+from edge_ad_export.graphs.backbone import TAPS
+from edge_ad_export.graphs.serialization import serialize
+from edge_ad_export.graphs.tensor import Tensor, graph_input
 from edge_ad_export.weights import load_backbone
 from racing import race
 
 
 def bare_backbone(threads):
     """The convolutions alone, from normalised planes to the last tap, under ONNX Runtime's default settings."""
-    backbone, graph = load_backbone(), GraphBuilder("bare")
-    planes = graph.input("planes", [1, 3, 256, 256])
-    tensor = relu6(graph, graph.add("Conv", planes, *backbone.layers["stem"], strides=[2, 2], pads=[1] * 4))
+    backbone = load_backbone()
+    stem = graph_input("planes", (1, 3, 256, 256)), *backbone.layers["stem"]
+    tensor = Tensor("Conv", stem, (1, 32, 128, 128), strides=[2, 2], pads=[1] * 4).clip(0, 6)
     for stage in range(len(TAPS)):
-        tap, tensor = backbone.add_stage(graph, stage, tensor)
-    graph.output("tap", tap, [1, TAPS[-1].channels, *TAPS[-1].grid_hw((256, 256))])
+        tap, tensor = backbone.stage(stage, tensor)
+    graph = serialize("bare", {"tap": tap})
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(graph.serialize(), options, providers=["CPUExecutionProvider"])
-    feed = {planes: np.random.default_rng(0).standard_normal((1, 3, 256, 256), np.float32)}
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    feed = {"planes": np.random.default_rng(0).standard_normal((1, 3, 256, 256), np.float32)}
     return lambda _: session.run(None, feed)[0].shape
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from edge_ad_export.description import DESCRIPTION, description_files, left_out
 from edge_ad_export.engines import install_engines
+from edge_ad_export.folders import prepare_folder
 from edge_ad_export.graphs.whole import whole_graph
 from edge_ad_export.precision import for_hosts
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.backends import PRECISIONS, TOLERANCES
 from edge_ad_runtime.backends.choice import open_unchecked
 from edge_ad_runtime.errors import BackendError, InputError, ModelError, UnavailableError
-from edge_ad_runtime.files import prepare_folder, write_file
+from edge_ad_runtime.files import write_file
 from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.probes import step_differences
 from edge_ad_runtime.program import Cascade

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from edge_ad_export.model_writer import locked, write_model
 from edge_ad_runtime.aliases import Array, PathLike
+from edge_ad_runtime.backends.threads import choose_threads
 from edge_ad_runtime.errors import InputError, ModelError
 from edge_ad_runtime.model_file import ModelContents, read_model
-from edge_ad_runtime.threads import choose_threads
 
 from .exporting import Exported, export
 from .fitting.calibration import check_rate

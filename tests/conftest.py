@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -112,10 +114,32 @@ def shortened(monkeypatch):
     monkeypatch.setattr(cross_validation, "LEAST_VIEWS", 100)
     monkeypatch.setattr(stress_test, "PLANTED_OF_A_KIND", 4)
     monkeypatch.setattr(stress_test, "DISTURBED_OF_A_KIND", 12)
-    monkeypatch.setattr(preprocessing, "LOOK_TILES", 60)
+    monkeypatch.setattr(preprocessing, "AVERAGED_TILES", 60)
     monkeypatch.setattr(model_selection, "TRIAL_IMAGES", 16)
     monkeypatch.setattr(model_selection, "TRIAL_VIEWS", 48)
     return edge_ad.fit
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The folder of models that released commits wrote. export/write_released.py says how."""
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(Path(__file__).parent / "export/released.tar.xz") as archive:
+        for member in archive:
+            (folder / Path(member.name).name).write_bytes(archive.extractfile(member).read())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def with_graph():
+    """A model with one graph's bytes edited."""
+
+    def edited(model, name, edit):
+        program = model.cascade.program
+        program = replace(program, graphs=program.graphs | {name: edit(program.graphs[name])})
+        return replace(model, cascade=replace(model.cascade, program=program))
+
+    return edited
 
 
 @pytest.fixture(scope="session")

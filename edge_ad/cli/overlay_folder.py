@@ -6,9 +6,9 @@ from pathlib import Path
 
 import cv2
 
+from edge_ad_export.folders import write_new_file
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.files import write_new_file
 
 from ..sources.folders import OVERLAY_ENDING
 from .records import report_unwritten

@@ -3,8 +3,8 @@ import math
 from argparse import Namespace
 from dataclasses import asdict
 
+from edge_ad_runtime.backends.threads import choose_threads
 from edge_ad_runtime.model_file import FORMAT_VERSION, ModelContents, read_model
-from edge_ad_runtime.threads import choose_threads
 
 from ..evaluation.verification import Check, verify
 from .records import stamp

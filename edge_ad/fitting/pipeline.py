@@ -14,8 +14,8 @@ from edge_ad_export.graphs.stages import add_stages
 from edge_ad_export.preparation import MOST_LINEAR_RATIO, Preparation
 from edge_ad_export.weights import HUB_REPOSITORY, load_backbone
 from edge_ad_runtime.aliases import Array, PathLike
+from edge_ad_runtime.backends.threads import choose_threads
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.threads import choose_threads
 
 from ..model import Model
 from ..progress import ProgressOption, reporting

@@ -10,12 +10,12 @@ from edge_ad_runtime.backends.choice import check_backend
 from edge_ad_runtime.backends.engine_store import EngineStore
 from edge_ad_runtime.backends.tensorrt import TensorRtBackend
 from edge_ad_runtime.errors import BackendError
-from edge_ad_runtime.files import prepare_folder
 from edge_ad_runtime.gpu.device import Device
 from edge_ad_runtime.gpu.tensorrt_api import import_tensorrt
 from edge_ad_runtime.program import Cascade
 
 from .engine_builder import build_engine
+from .folders import prepare_folder
 
 Track = Callable[[Iterable[bytes], int, str], Iterable[bytes]]
 

@@ -12,9 +12,11 @@ from filelock import FileLock, Timeout
 
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.errors import InputError, ModelError
-from edge_ad_runtime.files import prepare_folder, replacing
+from edge_ad_runtime.files import replacing
 from edge_ad_runtime.limits import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
 from edge_ad_runtime.model_file import MANIFEST_ENTRY, MASK_ENTRY, ModelContents, check_size
+
+from .folders import prepare_folder
 
 MOST_UNPACKED_BYTES = 10_000_000  # Packing graphs saves a sixth of the file, but slows every start.
 QUIET_WAIT_SECONDS = 1

@@ -22,8 +22,9 @@ file(READ ${schema_file} schema)
 configure_file(cmake/schema.hpp.in schema.hpp @ONLY)
 
 add_library(edge_ad SHARED
-    src/api.cpp src/archive.cpp src/cascade.cpp src/driver.cpp src/engine_folder.cpp src/frames.cpp src/manifest.cpp
-    src/model.cpp src/onnxruntime.cpp src/pixels.cpp src/placement.cpp src/probes.cpp src/program.cpp src/providers.cpp
+    src/api.cpp src/archive.cpp src/cascade.cpp src/driver.cpp src/frames.cpp src/manifest.cpp src/model.cpp
+    src/pixels.cpp src/placement.cpp src/probes.cpp src/program.cpp
+    src/backends/engine_folder.cpp src/backends/onnxruntime.cpp src/backends/providers.cpp
     src/templates/cpu_engine.cpp src/templates/detector.cpp src/templates/family.cpp src/templates/matches.cpp
     src/templates/search.cpp src/templates/self_check.cpp)
 add_library(edge_ad::edge_ad ALIAS edge_ad)

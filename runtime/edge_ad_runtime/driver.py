@@ -43,13 +43,13 @@ class Driver:
 
     def run(self, all_stages: bool = True, clock: StepClock | None = None) -> int:
         """Return how many stages ran."""
-        stages = 0
+        stages, is_done = 0, False
         for step in self.program.steps:
-            may_exit = step.kind == "stage" and stages and not all_stages
-            if (may_exit and self._is_set("done")) or (step.when and not self._is_set(step.when)):
+            if (step.kind == "stage" and is_done) or (step.when and not self._is_set(step.when)):
                 continue
             self.run_step(step)
-            stages += step.kind == "stage"
+            if step.kind == "stage":
+                stages, is_done = stages + 1, not all_stages and self._is_set("done")
             if clock:
                 clock.lap(step.phase)
         return stages

@@ -3,6 +3,7 @@
 import math
 
 from .aliases import Array, PathLike
+from .backends.threads import choose_threads
 from .cascade import CascadeRunner
 from .driver import StepClock
 from .errors import InputError, ModelError
@@ -11,7 +12,6 @@ from .pixels import size_of
 from .result import Finding, Result
 from .templates.detector import Detector, Findings
 from .templates.matches import name_regions
-from .threads import choose_threads
 
 
 class Inspector:

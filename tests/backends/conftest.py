@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -6,15 +7,16 @@ import pytest
 
 import edge_ad
 from edge_ad.fitting.pca import group_cells
+from edge_ad_export.cascade import build_cascade
 from edge_ad_export.graphs.backbone import TAPS, Backbone, Convolution
-from edge_ad_export.graphs.stages import Subspace, round_directions, stage_graphs
+from edge_ad_export.graphs.stages import Fusion, Subspace, add_stages, round_directions
+from edge_ad_export.preparation import Preparation
 from edge_ad_export.weights import _layers
-from edge_ad_runtime.backends import choice, cuda
-from edge_ad_runtime.backends.cpu import CpuBackend
+from edge_ad_runtime.backends import choice, cuda, sessions
+from edge_ad_runtime.driver import Driver
+from edge_ad_runtime.frames import FrameFormat
 from edge_ad_runtime.gpu.discovery import Gpu
-from edge_ad_runtime.model_file import Cascade, Exits
-from edge_ad_runtime.preparation import Preparation
-from edge_ad_runtime.probes import make_probe_frames
+from edge_ad_runtime.program import Exits
 
 TILE_WH = (96, 64)
 
@@ -48,13 +50,15 @@ def small_model(noisy_frames):
         subspaces.append(
             Subspace(groups, normal(0.01, (groups.max() + 1, tap.channels)), groups, round_directions(bases))
         )
-    graphs = stage_graphs(Backbone(layers), TILE_WH, subspaces, [1.0] * 4, fuse=True)
-    preparation = Preparation(TILE_WH, (1.0, 2.0), 8, TILE_WH, TILE_WH, blank_contrast=0.1)
-    backend = CpuBackend(graphs, preparation, 1)
-    backend.load(noisy_frames[3], np.ones(preparation.map_hw, np.float32))
-    margins = (1.6, 1.3, 1.15, 1.0)
-    exits = tuple(Exits(1.08 * backend.run_stage(stage), 1 / by, by) for stage, by in enumerate(margins))
-    return edge_ad.Model(Cascade(preparation, exits, graphs, exits, make_probe_frames(backend, preparation, 4)))
+    stages = partial(add_stages, backbone=Backbone(layers), subspaces=subspaces, fusion=Fusion(averages=True))
+    preparation = Preparation(FrameFormat(TILE_WH, (1.0, 2.0), 0, 8, TILE_WH), TILE_WH, blank_contrast=0.1)
+    cascade = build_cascade(preparation, stages, *[(Exits(1, 1, 1),) * 4] * 2)
+    driver = Driver(cascade.program, sessions.SessionBackend(cascade.program, 1))
+    driver.load("scaled", noisy_frames[3])
+    driver.run()
+    peaks = [float(driver.backend.read(f"map{number}").max()) for number in range(1, 5)]
+    exits = tuple(Exits(1.08 * peak, 1 / by, by) for peak, by in zip(peaks, (1.6, 1.3, 1.15, 1.0), strict=True))
+    return edge_ad.Model(build_cascade(preparation, stages, exits, exits))
 
 
 @pytest.fixture
@@ -113,4 +117,4 @@ def cpu_as_cuda(some_gpu, monkeypatch):
     """The cuda backend's own code, on the one provider that runs anywhere."""
     for module in (choice, cuda):
         monkeypatch.setattr(module, "CUDA_PROVIDER", "CPUExecutionProvider")
-    monkeypatch.setattr(cuda, "MEMORY", "cpu")
+    monkeypatch.setattr(sessions, "GPU_MEMORY", "cpu")

@@ -186,10 +186,10 @@ def make_tensorrt(version):
             inputs, outputs = ([each.name for each in group] for group in (session.get_inputs(), session.get_outputs()))
 
             def run(_):
-                record["ran"].append(next(name for name in outputs if name.startswith("peak")))
+                record["ran"].append(session.get_modelmeta().graph_name)
                 results = session.run(outputs, {name: staged[name] for name in inputs})
                 for name, result in zip(outputs, results, strict=True):
-                    staged[name][:] = result * record["gain"]
+                    staged[name][:] = result * (record["gain"] if name == "map2" else 1)
 
             if not staged:  # Like the real first run, this allocates, and so cannot be recorded.
                 self._run = HostFunction(run)

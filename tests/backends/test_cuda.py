@@ -9,6 +9,7 @@ import pytest
 
 import edge_ad
 from edge_ad_runtime.backends import cuda
+from edge_ad_runtime.backends.sessions import SessionBackend
 from edge_ad_runtime.gpu import discovery
 from planted import example
 
@@ -50,19 +51,26 @@ def test_a_silent_fall_to_the_cpu_does_not_get_through(some_gpu, small_model, mo
     assert not capsys.readouterr().out
 
 
-@pytest.mark.parametrize("carries_probes", [True, False])
-@pytest.mark.parametrize("fault", ["mirrored map", "no mask", "stale tile"])
-def test_a_gpu_that_disagrees_is_refused(cpu_as_cuda, small_model, monkeypatch, fault, carries_probes):
-    model = replace(small_model, cascade=replace(small_model.cascade, probe_frames=()))
-    model = small_model if carries_probes else model
+def test_an_aligned_model_is_located_on_the_cpu(cpu_as_cuda, model, inspector, bad_frames, monkeypatch):
+    on_gpu, open_on_gpu = [], cuda.open_cuda_session
+    monkeypatch.setattr(cuda, "open_cuda_session", lambda graph, gpu: on_gpu.append(graph) or open_on_gpu(graph, gpu))
+    found, expected = (each.inspect(bad_frames["chip"]) for each in (edge_ad.Inspector(model, "cuda"), inspector))
+    assert (found.pose, found.score) == (expected.pose, pytest.approx(expected.score, rel=1e-5))
+    assert on_gpu == [model.cascade.program.graphs[f"stage{number}"] for number in range(1, 5)]
+
+
+@pytest.mark.parametrize("fault", ["mirrored map", "stale frame"])
+def test_a_gpu_that_disagrees_is_refused(cpu_as_cuda, small_model, monkeypatch, fault):
+    model, load, read, first = small_model, SessionBackend.load, SessionBackend.read, {}
     edge_ad.Inspector(model, "cuda").close()
-    load, read_map, tiles = cuda.CudaBackend.load, cuda.CudaBackend.read_map, []
     faults = {
-        "mirrored map": ("read_map", lambda self: read_map(self)[:, ::-1]),
-        "no mask": ("load", lambda self, tile, mask: load(self, tile, 0 * mask + 1)),
-        "stale tile": ("load", lambda self, tile, mask: (tiles.append(tile), load(self, tiles[0], mask))),
+        "mirrored map": (
+            "read",
+            lambda self, name: np.flip(read(self, name), -1) if name == "map2" else read(self, name),
+        ),
+        "stale frame": ("load", lambda self, name, values: load(self, name, first.setdefault(name, values))),
     }
-    monkeypatch.setattr(cuda.CudaBackend, *faults[fault])
+    monkeypatch.setattr(SessionBackend, *faults[fault])
     with pytest.raises(edge_ad.BackendError, match="probe frames"):
         edge_ad.Inspector(model, "cuda")
     assert edge_ad.Inspector(model).backend == "cpu"
@@ -71,7 +79,7 @@ def test_a_gpu_that_disagrees_is_refused(cpu_as_cuda, small_model, monkeypatch, 
 @pytest.mark.gpu
 def test_tensorrt_needs_no_onnx_runtime(install_tensorrt, small_model, noisy_frames, monkeypatch):
     install_tensorrt()
-    for name in ("onnxruntime", "edge_ad_runtime.backends.cpu"):
+    for name in ("onnxruntime", "edge_ad_runtime.backends.sessions"):
         monkeypatch.setitem(sys.modules, name, None)
     small_model.export(format="tensorrt", progress=None)
     with edge_ad.Inspector(small_model) as inspector:

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -33,10 +33,10 @@ def test_engines_judge_as_the_cpu_does(
 ):
     record = install_tensorrt(version)
     export(small_model, precision)
-    by_stage = [set(halved.split())] * 3 + [set(halved.split()) - {"HardSigmoid"}]
-    assert record["built"] == [{"halved": each, "tf32": False, "streams": 0} for each in by_stage]
+    by_graph = [set(), *[set(halved.split())] * 3, set(halved.split()) - {"HardSigmoid"}, set()]
+    assert record["built"] == [{"halved": each, "tf32": False, "streams": 0} for each in by_graph]
     with edge_ad.Inspector(small_model) as inspector:
-        assert (inspector.backend, inspector.precision, len(record["built"])) == ("tensorrt", precision, 4)
+        assert (inspector.backend, inspector.precision, len(record["built"])) == ("tensorrt", precision, 6)
         same_as_cpu(inspector, tolerance)
 
 
@@ -46,14 +46,40 @@ def test_a_stage_is_one_launch_and_later_stages_do_not_run(install_tensorrt, sma
     calls, call = [], Device._call
     monkeypatch.setattr(Device, "_call", lambda *arguments: (calls.append(arguments[1:]), call(*arguments))[1])
     with edge_ad.Inspector(small_model, "tensorrt") as inspector:
-        recorded = calls[[each[0] for each in calls].index("cuStreamBeginCapture") :]
-        assert {each[3] for each in recorded if each[0] == "cuMemcpyDtoHAsync"} == {4, 4 * 16 * 24}  # a peak, a map
         for all_stages, stages in ((False, 1), (True, 4)):
             calls.clear(), record["ran"].clear()
             assert inspector.inspect(noisy_frames[0], all_stages).stages == stages
-            work = Counter(each[0] for each in calls if not each[0].startswith(("cuCtx", "cuStream")))
-            assert work == {"cuGraphLaunch": stages, "cuMemcpyDtoHAsync": 1}
-            assert record["ran"] == [f"peak{stage + 1}" for stage in range(stages)]
+            work = Counter(each[0] for each in calls)
+            assert (work["cuGraphLaunch"], work["cuMemcpyHtoDAsync"]) == (stages + 2, 1)
+            fetched = [each[3] for each in calls if each[0] == "cuMemcpyDtoHAsync"]
+            assert fetched == [4] * (not all_stages) + [4 * 14, 4 * 16 * 24]  # done, the verdict, the map
+            assert record["ran"] == ["view", *(f"stage{stage + 1}" for stage in range(stages)), "verdict"]
+
+
+def test_an_aligned_model_is_located_by_its_engines(install_tensorrt, model, inspector, bad_frames, move):
+    record = install_tensorrt()
+    export(model)
+    with edge_ad.Inspector(model, "tensorrt") as on_gpu:
+        for frame in (bad_frames["chip"], move(bad_frames["chip"], angle=70)):
+            record["ran"].clear()
+            found, expected = on_gpu.inspect(frame), inspector.inspect(frame)
+            assert (found.reason, found.score) == (expected.reason, pytest.approx(expected.score, rel=2e-3))
+            assert astuple(found.pose) == pytest.approx(astuple(expected.pose), abs=0.02)
+            assert ("turn" in record["ran"]) == (found.reason == "pose")
+
+
+def test_moving_a_limit_or_an_exit_leaves_the_engines_valid(install_tensorrt, small_model, noisy_frames):
+    install_tensorrt()
+    export(small_model)
+    cascade = small_model.cascade
+    stricter = tuple(replace(each, threshold=each.threshold / 100) for each in cascade.exits)
+    for moved, reason in (
+        ({}, None),
+        ({"exits": stricter}, "anomaly"),
+        ({"limits": {"blank_contrast": (99,)}}, "blank"),
+    ):
+        with edge_ad.Inspector(replace(small_model, cascade=replace(cascade, **moved)), "tensorrt") as inspector:
+            assert inspector.inspect(noisy_frames[0]).reason == reason
 
 
 def test_without_engines_the_name_fails_and_auto_warns(install_tensorrt, small_model, caplog):
@@ -67,7 +93,7 @@ def test_without_engines_the_name_fails_and_auto_warns(install_tensorrt, small_m
 @pytest.mark.parametrize(
     "change", ["version", "gpu", "graph", "cut", "bit", "missing", "swapped", "precision", "choice"]
 )
-def test_a_stale_or_damaged_engine_is_never_run(install_tensorrt, gpu, small_model, monkeypatch, change):
+def test_a_stale_or_damaged_engine_is_never_run(install_tensorrt, gpu, small_model, with_graph, monkeypatch, change):
     record, model = install_tensorrt(), small_model
     export(model, "fp16")
     store = export(model)
@@ -78,8 +104,7 @@ def test_a_stale_or_damaged_engine_is_never_run(install_tensorrt, gpu, small_mod
     elif change == "gpu":
         monkeypatch.setattr(backend, "find_gpu", lambda: gpu._replace(name="Another"))
     elif change == "graph":
-        graphs = (*model.cascade.graphs[:3], for_hosts(model.cascade.graphs[3], "fp16"))
-        model = replace(model, cascade=replace(model.cascade, graphs=graphs))
+        model = with_graph(model, "stage4", lambda graph: for_hosts(graph, "fp16"))
     else:
         {
             "cut": lambda: engine.write_bytes(content[:-1]),
@@ -104,7 +129,7 @@ def test_the_precision_exported_last_is_used_and_neither_is_built_twice(install_
         export(small_model, precision)
         with edge_ad.Inspector(small_model, "tensorrt") as inspector:
             assert inspector.precision == precision
-    assert len(record["built"]) == 8
+    assert len(record["built"]) == 12
 
 
 @pytest.mark.parametrize("gain", [0.99, 1.01, np.nan])
@@ -112,7 +137,7 @@ def test_engines_that_score_wrongly_are_neither_stored_nor_used(install_tensorrt
     record = install_tensorrt()
     store = export(small_model)
     record["gain"] = gain
-    with pytest.raises(edge_ad.BackendError, match="scores the probe frames"):
+    with pytest.raises(edge_ad.BackendError, match="answers the probe frames"):
         edge_ad.Inspector(small_model, "tensorrt")
     assert edge_ad.Inspector(small_model).backend == "cpu"
     status, output, _ = run("verify", small_path, "--json")
@@ -140,7 +165,7 @@ def test_the_commands_with_a_cascade_and_a_template(install_tensorrt, small_path
         small_path
     )
     status, output, error = run("export", small_path, "--format", "tensorrt", "--precision", "fp16", "-o", "out")
-    assert status == 0 and "Building fp16 engines" in error and "stage4.engine" in output and "pit" in output
+    assert status == 0 and "Preparing the engines took" in error and "stage4.engine" in output and "pit" in output
     status, output, _ = run("verify", small_path)
     assert status == 0 and "tensorrt fp16  passed" in output and "templates cuda           passed" in output
     frame = write_image("frame.png", noisy_frames[0])
@@ -169,12 +194,12 @@ def test_inspectors_work_from_any_thread_and_free_all_that_they_take(
 def test_tensorrts_own_cause_reaches_the_user(install_tensorrt, small_model):
     install_tensorrt("11.4.0.106")
     with Device().current():
-        engine = build_engine(sys.modules["tensorrt"], small_model.cascade.graphs[0], "fp32")
+        engine = build_engine(sys.modules["tensorrt"], small_model.cascade.program.graphs["view"], "fp32")
         with pytest.raises(edge_ad.BackendError, match="cannot read the model's graph"):
             build_engine(sys.modules["tensorrt"], b"not a graph", "fp32")
     install_tensorrt("10.3.0")
     with pytest.raises(edge_ad.BackendError, match=r"not compatible with this version.*edge-ad export"):
-        backend.TensorRtBackend(sys.modules["tensorrt"], [engine], "fp32", small_model.cascade.preparation)
+        backend.TensorRtBackend(sys.modules["tensorrt"], {"view": engine}, "fp32", small_model.cascade.program)
     install_tensorrt("8.5.2")
     with pytest.raises(edge_ad.BackendError, match=r"older than 8\.6"):
         edge_ad.Inspector(small_model, "tensorrt")

@@ -1,7 +1,7 @@
 // The rules for TensorRT's engines, with a provider that only writes files. It compiles the library's own source.
 #include <cassert>
 
-#include "engine_folder.cpp"
+#include "backends/engine_folder.cpp"
 
 using namespace ead;
 

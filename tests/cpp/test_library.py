@@ -11,6 +11,7 @@ import pytest
 
 import edge_ad
 from cpp_fuzz import answers, damaged, zipped
+from edge_ad_export.model_writer import model_entries
 
 MODEL_ERROR, BACKEND_ERROR = 3, 4
 
@@ -41,7 +42,7 @@ def test_it_exports_only_its_own_symbols_and_links_no_engine(built):
 
 
 def test_hostile_models_are_refused_with_the_cause(exercise, paths, frames):
-    entries = edge_ad.load(paths["everything"]).entries()
+    entries = model_entries(edge_ad.load(paths["everything"]))
 
     def changed(*keys, to):
         holder = manifest = json.loads(entries["manifest.json"])
@@ -54,26 +55,27 @@ def test_hostile_models_are_refused_with_the_cause(exercise, paths, frames):
     graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value *= 2
     whole = zipped(entries)
     cases = {
-        "upgrade edge-ad": changed("version", to=5),
-        "preparation is missing": changed("preparation", to=...),
+        "upgrade edge-ad": changed("version", to=6),
+        "cascade is missing": changed("cascade", to=...),
         "templates is missing": changed("templates", to=...),
-        "tile_wh is too large": changed("preparation", "tile_wh", to=[8192, 8192]),
-        "reference.bin": changed("preparation", "alignment", "reference", to=[64, 63]),
+        "tensors are too large": changed("cascade", "program", "tensors", "tile", to=[30000, 30000]),
+        "the step view": changed("cascade", "limits", "gain_range", to=...),
+        "exits/0/threshold": changed("cascade", "exits", 0, "threshold", to=-1),
         "pixels/0": changed("templates", 0, "tiers", 0, "probes", "pixels", to=[2**40, 7, 7]),
-        "known.bin": zipped(entries | {"known.bin": entries["known.bin"][:-1]}),
+        "roi.bin": zipped(entries | {(roi := "cascade/frames/roi.bin"): entries[roi][:-1]}),
         "manifest.json is too large": zipped(entries | {"manifest.json": " " * 9_000_000}),
         "parse error": zipped(entries | {"manifest.json": "[" * 1_000_000}),
         "as a zip": whole[: len(whole) // 2],
         "checksum": whole[:500_000] + bytes([whole[500_000] ^ 1]) + whole[500_001:],
         "graphs do not load": zipped(entries | {"stage1.onnx": graph.SerializeToString()}),
-        "unknown tensor": zipped(entries | {"stage2.onnx": entries["stage3.onnx"]}),
+        "is damaged": zipped(entries | {"stage2.onnx": entries["stage3.onnx"]}),
     }
     for expected, (status, cause) in zip(cases, answers(exercise, frames[0], cases.values()), strict=True):
         assert status == MODEL_ERROR and expected in cause
 
 
 def test_the_self_check_notices_wrong_scores(exercise, paths, frames):
-    entries = edge_ad.load(paths["everything"]).entries()
+    entries = model_entries(edge_ad.load(paths["everything"]))
     files = [
         entries,
         entries | {"stage4.onnx": entries["stage4.onnx"].replace(b"Sqrt", b"Tanh")},
@@ -81,11 +83,11 @@ def test_the_self_check_notices_wrong_scores(exercise, paths, frames):
     ]
     sound, stage, template = answers(exercise, frames[0], map(zipped, files))
     assert (sound[0], stage[0], template[0]) == (0, BACKEND_ERROR, BACKEND_ERROR)
-    assert "stage 4" in stage[1] and "probe frame" in template[1]
+    assert "stage4" in stage[1] and "probe frame" in template[1]
 
 
 def test_damaged_models_do_not_crash_it(exercise, paths, frames):
-    entries, chance = edge_ad.load(paths["everything"]).entries(), random.Random(0)
+    entries, chance = model_entries(edge_ad.load(paths["everything"])), random.Random(0)
     statuses = [status for status, _ in answers(exercise, frames[0], (damaged(entries, chance) for _ in range(40)))]
     assert {0, MODEL_ERROR} <= set(statuses) <= {0, 2, MODEL_ERROR, BACKEND_ERROR}
 

@@ -1,10 +1,8 @@
 """The C++ runtime gives what Python's does."""
 
-import json
 import re
 import subprocess
 import sys
-import zipfile
 from contextlib import closing
 
 import cv2
@@ -13,7 +11,6 @@ import pytest
 
 import edge_ad
 from c_api import PYTHONS_ONNXRUNTIME, NativeInspector
-from cpp_fuzz import zipped
 
 MODELS = ["aligned", "roi", "everything", "templates"]
 
@@ -89,19 +86,13 @@ def test_files_that_cannot_be_judged_are_errors_and_the_batch_goes_on(native, ru
     assert [row["verdict"] for row in rows] == ["error"] * 10 + ["good"] * 3 and "too large" in rows[-4]["error"]
 
 
-def test_a_model_of_format_1_opens(native, run, same_rows, paths, frames, write_image, tmp_path):
-    with zipfile.ZipFile(paths["roi"]) as archive:
-        entries = {name: archive.read(name) for name in archive.namelist() if name.endswith(".onnx")}
-        manifest = json.loads(archive.read("manifest.json"))
-    first = "frame_wh", "aspect_range", "bits", "scaled_wh", "tile_wh", "blank_contrast"
-    old = {name: manifest[name] for name in ("format", "stages", "summary")}
-    old |= {"version": 1, "preparation": {name: manifest["preparation"][name] for name in first}}
-    (tmp_path / "old.ead").write_bytes(zipped({**entries, "manifest.json": json.dumps(old)}))
-    arguments = "old.ead", write_image("frame.png", frames[3]), "--json", "--backend", "cpu"
-    status, output, _ = run("inspect", *arguments)
-    without_id = json.dumps(json.loads(output) | {"model": None})  # C++ gives the id that a file states.
-    assert same_rows(native(*arguments), (status, without_id))[0]["regions"]
-    assert "no probe frames" in native("old.ead", "--verify")[2]
+def test_an_older_model_names_the_command_that_makes_it_open(native, run, same_rows, released, frames, write_image):
+    arguments = write_image("frame.png", frames[3]), "--json", "--backend", "cpu"
+    for old in ("75c321c-plain", "32e3dc1-roi", "3a8dc76-both", "028a41c-shift"):
+        status, output, error = native(released / f"{old}.ead", *arguments)
+        assert (status, output) == (2, "") and "edge-ad upgrade" in error
+        assert run("upgrade", released / f"{old}.ead", "-o", old)[0] == 0
+        assert same_rows(native(old, *arguments), run("inspect", old, *arguments)) and native(old, "--verify")[0] == 0
 
 
 @pytest.mark.parametrize("language", ["C++", "Python"])

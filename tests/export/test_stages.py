@@ -1,20 +1,20 @@
 """The graphs against torch's features and the literal formula in float64."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import onnx
 import pytest
 import scipy.linalg
 import scipy.ndimage
-import timm
-import torch
 
 from edge_ad.fitting.pca import group_cells
+from edge_ad.fitting.views import open_driver
 from edge_ad_export.graphs.backbone import TAPS
-from edge_ad_export.graphs.stages import Subspace, feature_graph, round_directions, stage_graphs
+from edge_ad_export.graphs.program import ProgramBuilder, compiled_many
+from edge_ad_export.graphs.stages import Fusion, Subspace, add_stages, round_directions, tap_features
 from edge_ad_export.weights import load_backbone
-from edge_ad_runtime.backends.cpu import CpuBackend, open_session
-from edge_ad_runtime.preparation import Preparation
 
 TILE_WH = (160, 96)  # not square, and odd grids at the last stage
 UNITS = [2.0, 3.0, 0.5, 5.0]
@@ -22,6 +22,7 @@ UNITS = [2.0, 3.0, 0.5, 5.0]
 
 def torch_features(tiles):
     """For each tap, images x cells x channels."""
+    timm, torch = map(pytest.importorskip, ("timm", "torch"))
     network = timm.create_model("mobilenetv2_100.ra_in1k", pretrained=True).double().eval()
     taps = []
 
@@ -67,13 +68,17 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
 
     mask, *dampings = np.random.default_rng(0).integers(0, 5, (5, *own_maps[0].shape)).astype(np.float32) / 4
     own_maps = own_maps * np.array(dampings) * mask
-    graphs = stage_graphs(load_backbone().pruned(), TILE_WH, subspaces, UNITS, fuse, np.array(dampings))
-    backend = CpuBackend(graphs, Preparation(TILE_WH, (1, 2), 16, TILE_WH, TILE_WH), threads=1)
-    backend.load(tiles[0], mask)
+    program = ProgramBuilder()
+    program.given("tile", 96, 3 * 160), program.given("mask", *mask.shape)
+    add_stages(program, load_backbone().pruned(), subspaces, Fusion(UNITS, fuse, np.array(dampings)))
+    driver = open_driver(program)
+    driver.load("tile", tiles[0].reshape(96, -1)), driver.load("mask", mask)
+    driver.run()
     for stage in range(4):
+        found = driver.backend.read(f"map{stage + 1}")
         expected = np.mean(own_maps[: stage + 1], axis=0) if fuse else own_maps[stage]
-        assert backend.run_stage(stage) == pytest.approx(expected.max(), rel=1e-3)
-        np.testing.assert_allclose(backend.read_map(), expected, rtol=6e-3)  # The bases are rounded to 8 bits.
+        assert found.max() == pytest.approx(expected.max(), rel=1e-3)
+        np.testing.assert_allclose(found, expected, rtol=6e-3)  # The bases are rounded to 8 bits.
 
 
 def test_pruning_changes_no_feature_of_any_picture():
@@ -81,14 +86,14 @@ def test_pruning_changes_no_feature_of_any_picture():
     assert len(whole.pruned().layers["stem"].kernel) == 24
     tile = np.random.default_rng(0).choice(np.uint8([0, 255]), (1, 96, 160, 3))
     expected, found = (
-        open_session(feature_graph(each, TILE_WH), 1).run(None, {"tile": tile}) for each in (whole, whole.pruned())
+        compiled_many(partial(tap_features, each), (96, 3 * 160))(tile) for each in (whole, whole.pruned())
     )
     for tap in range(4):
         np.testing.assert_allclose(found[tap], expected[tap], atol=2e-4)
 
 
 def test_graphs_are_valid_portable_and_run_no_layer_twice(model):
-    graphs = [onnx.load_from_string(graph) for graph in model.cascade.graphs]
+    graphs = [onnx.load_from_string(model.cascade.program.graphs[f"stage{number}"]) for number in range(1, 5)]
     for graph in graphs:
         onnx.checker.check_model(graph, full_check=True)
         assert (graph.ir_version, graph.opset_import[0].version) == (7, 13)

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ import onnxruntime
 import pytest
 
 from edge_ad import BackendError, FrameError, InputError, Inspector, draw_overlay
-from edge_ad_runtime.backends.cpu import CpuBackend
+from edge_ad_runtime.backends.sessions import SessionBackend
 
 
 def test_good_parts_pass_and_bad_ones_do_not(inspector, new_frames, bad_frames):
@@ -96,19 +97,49 @@ def test_a_wrong_frame_is_an_error_and_the_next_is_judged(inspector, bad_frames,
     assert inspector.inspect(bad_frames["chip"]).defective
 
 
+def spoil(monkeypatch, graph, tensor, place, value):
+    run = SessionBackend.run
+
+    def spoiled(backend, name):
+        if name == graph:
+            backend.read(tensor).reshape(-1)[place] = value
+        run(backend, name)
+
+    monkeypatch.setattr(SessionBackend, "run", spoiled)
+
+
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (255, 255), (0, 8), (120, 220)])
 def test_a_blank_frame_is_never_good_whatever_the_cascade_says(inspector, monkeypatch, low, high):
-    monkeypatch.setattr(CpuBackend, "read_map", lambda backend: 0 * backend._tensors["mask"][0, 0])
+    spoil(monkeypatch, "verdict", "scores", ..., 0)
     light = np.linspace(low, high, 384) + np.random.default_rng(0).normal(0, 2 * (low < high), (384, 384))
     result = inspector.inspect(light.clip(0, 255).astype(np.uint8))
     assert (result.defective, result.reason, result.regions[0].box) == (True, "blank", (0, 0, 384, 384))
     assert result.score > 1
 
 
-def test_a_score_that_is_not_finite_is_an_error(inspector, new_frames, monkeypatch):
-    monkeypatch.setattr(CpuBackend, "read_map", lambda backend: np.nan * backend._tensors["mask"][0, 0])
+@pytest.mark.parametrize("place", [0, 1, 1000, -1])
+@pytest.mark.parametrize(("graph", "tensor"), [("verdict", "scores"), ("stage2", "map1")])
+def test_a_score_that_is_not_finite_is_an_error(inspector, new_frames, monkeypatch, graph, tensor, place):
+    spoil(monkeypatch, graph, tensor, place, np.nan)
     with pytest.raises(BackendError, match="not finite"):
-        inspector.inspect(new_frames[0])
+        inspector.inspect(new_frames[0], all_stages=True)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "place"), [("measures", 0), ("measures", 3), ("pose", 0), ("pose", 3), ("tints", 9)]
+)
+def test_a_measure_that_is_not_finite_passes_no_part(inspector, new_frames, monkeypatch, tensor, place):
+    assert not inspector.inspect(new_frames[0]).defective
+    spoil(monkeypatch, "verdict", tensor, place, np.nan)
+    with suppress(BackendError):
+        assert inspector.inspect(new_frames[0]).defective
+
+
+def test_the_verdict_turns_exactly_at_the_threshold(model, new_frames):
+    score = Inspector(model).inspect(new_frames[0], all_stages=True).score
+    for threshold, is_bad in ((score, False), (np.nextafter(score, 0), True), (1e300, False), (1e-300, True)):
+        assert Inspector(model, threshold=threshold).inspect(new_frames[0], all_stages=True).defective == is_bad
+    assert Inspector(model, threshold=7.3).inspect(0 * new_frames[0]).score >= 2 * 7.3
 
 
 def test_a_named_backend_is_never_replaced_and_a_closed_one_judges_nothing(model, new_frames):
@@ -146,7 +177,7 @@ def test_inspecting_loads_only_the_runtime_and_reports_to_no_one(model_path, tmp
     loaded = set(subprocess.check_output([sys.executable, "-c", program, model_path], text=True, env=settings).split())
     assert not any(tmp_path.iterdir())  # ONNX Runtime's telemetry would keep a device's identifier and its queue there.
     assert "onnxruntime" in loaded
-    assert not loaded & {"edge_ad_export", "huggingface_hub", "onnx", "safetensors", "scipy", "torch"}
+    assert not loaded & {"edge_ad_export", "huggingface_hub", "onnx", "safetensors", "scipy", "torch", "tqdm", "jinja2"}
 
 
 def test_a_setting_cannot_be_assigned_in_vain(model_path):

@@ -1,13 +1,15 @@
 import json
+import random
 import zipfile
 
-import cv2
 import numpy as np
-import onnx
 import pytest
 
 import edge_ad
+from cpp_fuzz import damaged
 from edge_ad import ModelError
+from edge_ad_export.model_writer import model_entries
+from edge_ad_runtime.manifest import SCHEMA
 
 
 @pytest.fixture
@@ -31,22 +33,26 @@ def rewrite(model_path, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda manifest: manifest.update(version=5), "newer"),
+        (lambda manifest: manifest.update(version=6), "newer"),
+        (lambda manifest: manifest.update(version=4), "preparation is missing"),
         (lambda manifest: manifest.update(format="other"), "not an edge-ad model"),
         (lambda manifest: manifest.update(summary="x" * 9_000_000), "too large"),
-        (lambda manifest: manifest.pop("stages"), "stages is missing"),
-        (lambda manifest: manifest["stages"].pop(), "expected 4 stages"),
-        (lambda manifest: manifest["stages"][3].update(threshold=float("inf")), "threshold"),
-        (lambda manifest: manifest["stages"][3].update(threshold=float("nan")), "threshold"),
-        (lambda manifest: manifest["stages"][0].update(accept_below=1.2), "either side of 1"),
-        (lambda manifest: manifest["preparation"].update(tile_wh=[10**6, 10**6]), "tile_wh"),
-        (lambda manifest: manifest["preparation"].update(tile_wh=[128, 128]), "canvas"),
-        (lambda manifest: manifest["preparation"].update(scaled_wh=[30000, 30000]), "area of scaled_wh"),
-        (lambda manifest: manifest["preparation"].update(crop=[0.5, 0, 0.5, 1]), "crop is empty"),
-        (lambda manifest: manifest["preparation"].update(roi=[1, 1]), "roi.bin is missing"),
-        (lambda manifest: manifest["preparation"]["alignment"].update(reference=[32, 32]), "values in reference.bin"),
-        (lambda manifest: manifest["preparation"]["alignment"].update(x_range=[0, float("nan")]), "x_range"),
-        (lambda manifest: manifest["preparation"]["appearance"].update(least_presence=None), "least_presence"),
+        (lambda manifest: manifest.pop("cascade"), "cascade is missing"),
+        (lambda manifest: manifest["cascade"]["exits"].pop(), "number of stages"),
+        (lambda manifest: manifest["cascade"]["exits"][3].update(threshold=float("inf")), "exits/3/threshold"),
+        (lambda manifest: manifest["cascade"]["exits"][3].update(threshold=float("nan")), "exits/3/threshold"),
+        (lambda manifest: manifest["cascade"]["exits"][0].update(accept_below=1.2), "accept_below"),
+        (lambda manifest: manifest["cascade"]["frames"].update(scaled_wh=[30000, 30000]), "scaled frame"),
+        (lambda manifest: manifest["cascade"]["frames"].update(crop=[0.5, 0, 0.5, 1]), "crop"),
+        (lambda manifest: manifest["cascade"]["frames"].update(roi=[1, 1]), "roi.bin is missing"),
+        (lambda manifest: manifest["cascade"]["canvas"][0].update(tile=[9, 3]), "canvas"),
+        (lambda manifest: manifest["cascade"]["limits"].update(least_presence=None), "least_presence"),
+        (lambda manifest: manifest["cascade"]["limits"].update(pose_reach=[1]), "limit's size"),
+        (lambda manifest: manifest["cascade"]["limits"].pop("blank_contrast"), "limit's size"),
+        (lambda manifest: manifest["cascade"]["program"]["tensors"].update(tile=[30000, 30000]), "tensors' size"),
+        (lambda manifest: manifest["cascade"]["program"]["tensors"].update(tile=[64, 64]), "do not load"),
+        (lambda manifest: manifest["cascade"]["program"]["steps"].reverse(), "order"),
+        (lambda manifest: manifest["cascade"]["program"]["steps"][0].update(name="../up"), "the step"),
     ],
 )
 def test_a_wrong_manifest_is_refused_with_the_cause(rewrite, edit, cause):
@@ -74,7 +80,7 @@ def test_a_flipped_bit_or_a_cut_is_refused_or_harmless(model, model_path, tmp_pa
             except ModelError:
                 refused += 1
             else:
-                assert opened.entries() == model.entries()
+                assert model_entries(opened) == model_entries(model)
     assert refused > 60
 
 
@@ -89,53 +95,25 @@ def test_an_oversized_file_or_content_is_refused(tmp_path):
 
 
 def test_a_saved_model_is_the_fitted_one(model, model_path, bad_frames):
-    assert edge_ad.load(model_path).entries() == model.entries()
+    assert model_entries(edge_ad.load(model_path)) == model_entries(model)
     fitted, saved = (edge_ad.Inspector(each).inspect(bad_frames["chip"]) for each in (model, model_path))
     assert (saved.score, saved.regions, saved.pose) == (fitted.score, fitted.regions, fitted.pose)
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_file_of_format_2_or_3_keeps_its_area_resize_and_stays_readable(model, rewrite, new_frames, version):
-    def age(manifest):
-        del manifest["preparation"]["quick_resize"]
-        manifest["version"] = version
-
-    old, frame = edge_ad.load(rewrite(age)), cv2.resize(new_frames[0], (900, 900))
-    expected = cv2.resize(frame, old.cascade.preparation.scaled_wh, interpolation=cv2.INTER_AREA)
-    np.testing.assert_array_equal(old.cascade.preparation.scale(frame), expected)
-    assert not np.array_equal(model.cascade.preparation.scale(frame), expected)
-    assert (old.manifest()["version"], model.manifest()["version"]) == (2, 4)
+def test_the_manifest_and_its_schema_hold_up_under_a_full_validator(model):
+    jsonschema = pytest.importorskip("jsonschema")
+    jsonschema.Draft202012Validator.check_schema(SCHEMA)
+    jsonschema.validate(json.loads(json.dumps(model.manifest())), SCHEMA)
 
 
-def test_a_file_of_format_1_opens_whole(quick_fit, good_frames, new_frames, bad_frames, tmp_path, run):
-    """Format 1 has these keys alone, no arrays, and graphs with no mask input."""
-    model = quick_fit(good_frames[:12], align="off")
-    added = ("min_defect", "align", "align_trial", "visible_defect", "visible_defect_anywhere")
-    manifest = {
-        "format": "edge-ad",
-        "version": 1,
-        "preparation": {
-            "frame_wh": [384, 384],
-            "aspect_range": [0.97, 1.03],
-            "bits": 16,
-            "scaled_wh": [256, 256],
-            "tile_wh": [256, 256],
-            "blank_contrast": model.cascade.preparation.blank_contrast,
-        },
-        "stages": model.manifest()["stages"],
-        "summary": {key: value for key, value in model.summary.items() if key not in added},
-    }
-    with zipfile.ZipFile(tmp_path / "old.ead", "w") as archive:
-        archive.writestr("manifest.json", json.dumps(manifest))
-        for number, graph in enumerate(map(onnx.load_from_string, model.cascade.graphs), 1):
-            graph.graph.input.remove(next(tensor for tensor in graph.graph.input if tensor.name == "mask"))
-            graph.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((), np.float32), "mask"))
-            archive.writestr(f"stage{number}.onnx", graph.SerializeToString())
-    edge_ad.load(tmp_path / "old.ead").save(tmp_path / "saved-again.ead")
-
-    for name in ("old.ead", "saved-again.ead"):
-        assert "Alignment: off" in run("info", name)[1]
-        for frame in (new_frames[0], bad_frames["chip"]):
-            old, new = (edge_ad.Inspector(each).inspect(frame) for each in (name, model))
-            assert (old.verdict, old.stages, old.pose) == (new.verdict, new.stages, None)
-            np.testing.assert_allclose(old.heatmap(), new.heatmap(), rtol=1e-5)
+def test_any_wrong_value_in_a_manifest_is_refused_or_gives_a_verdict(released, tmp_path, new_frames):
+    entries, chance, refused = model_entries(edge_ad.load(released / "32e3dc1-roi.ead")), random.Random(0), 0
+    for _ in range(150):
+        (tmp_path / "case.ead").write_bytes(damaged(entries, chance))
+        try:
+            assert np.isfinite(
+                edge_ad.Inspector(tmp_path / "case.ead", "cpu", 1).inspect(new_frames[0]).heatmap()
+            ).all()
+        except edge_ad.EdgeAdError:
+            refused += 1
+    assert 50 < refused < 150

@@ -9,6 +9,7 @@ import pytest
 import edge_ad
 from edge_ad import InputError, ModelError
 from edge_ad.templates.thresholds import share_rate
+from edge_ad_export.model_writer import model_entries
 from edge_ad_runtime.templates.family import Calibration
 from planted import example, plant, shape, surface
 
@@ -68,7 +69,7 @@ def test_a_bad_example_or_option_is_refused_and_changes_nothing(hook, change, ca
     model = edge_ad.Model()
     with pytest.raises(InputError, match=cause):
         model.add_template(**{"image": hook[0], "box": hook[1], "name": "hook", "progress": None, **change})
-    assert model.entries() == edge_ad.Model().entries()
+    assert model_entries(model) == model_entries(edge_ad.Model())
 
 
 def test_templates_together_keep_to_the_false_reject_rate(add, random):
@@ -124,12 +125,12 @@ def test_one_name_holds_several_examples_and_the_same_one_is_replaced(add, hook,
 def test_a_saved_template_is_the_added_one(hook_model, hook, tmp_path):
     hook_model.save(tmp_path / "a.ead")
     opened = edge_ad.load(tmp_path / "a.ead")
-    assert opened.entries() == hook_model.entries() and opened.manifest()["version"] == 3
+    assert model_entries(opened) == model_entries(hook_model) and opened.manifest()["version"] == 5
     assert edge_ad.Inspector(opened).inspect(hook[0]).score == edge_ad.Inspector(hook_model).inspect(hook[0]).score
 
 
 def test_any_wrong_value_in_a_templates_manifest_is_refused_or_harmless(add, hook, tmp_path):
-    entries = add(*hook, scales=(1, 1), angles=(0, 0), tilt=0).entries()
+    entries = model_entries(add(*hook, scales=(1, 1), angles=(0, 0), tilt=0))
 
     def places(value):
         for key in value if isinstance(value, dict) else range(len(value)):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad_runtime.model_file import Exits
+from edge_ad_export.model_writer import model_entries
+from edge_ad_runtime.program import Exits
 from edge_ad_runtime.result import Region
 from edge_ad_runtime.templates.matches import name_regions
 from planted import plant, shape
@@ -56,7 +57,7 @@ def test_early_exit_never_skips_the_templates(both_path, new_frames, spot):
 def test_the_cascade_makes_room_in_the_false_reject_rate(both_path, model):
     both = edge_ad.load(both_path)
     assert 1 < both.exits[-1].threshold / model.exits[-1].threshold < 1.05
-    assert both.remove_template("hook").entries() == model.entries()
+    assert model_entries(both.remove_template("hook")) == model_entries(model)
 
 
 def test_the_same_view_at_another_size_matches_in_its_own_pixels(both_path, new_frames, spot):
@@ -69,13 +70,13 @@ def test_the_same_view_at_another_size_matches_in_its_own_pixels(both_path, new_
 @pytest.mark.parametrize("has_hole", [False, True])
 def test_a_match_outside_the_region_of_interest_does_not_count(both_path, new_frames, spot, has_hole):
     model = edge_ad.load(both_path)
-    preparation, frame = model.cascade.preparation, marked(new_frames[0], spot)
+    frames, frame = model.cascade.frames, marked(new_frames[0], spot)
     if has_hole:
         roi = cv2.circle(np.full(frame.shape[:2], 255, np.uint8), spot, 25, 0, -1)
-        preparation = replace(preparation, roi=cv2.resize(roi, preparation.scaled_wh, interpolation=cv2.INTER_NEAREST))
+        frames = replace(frames, roi=cv2.resize(roi, frames.scaled_wh, interpolation=cv2.INTER_NEAREST))
     else:
-        preparation = replace(preparation, crop=((spot[0] + 20) / frame.shape[1], 0, 1, 1))
-    model.cascade = replace(model.cascade, preparation=preparation)
+        frames = replace(frames, crop=((spot[0] + 20) / frame.shape[1], 0, 1, 1))
+    model.cascade = replace(model.cascade, frames=frames)
     inspector = edge_ad.Inspector(model)
     assert "hook" not in [region.label for region in inspector.inspect(frame).regions]
     inside = marked(np.full_like(frame, 150), (spot[0] + 45, spot[1]))

@@ -97,13 +97,13 @@ class Backbone:
         return Tensor("Conv", inputs, shape, kernel_shape=[3, 9], strides=[2, 6], pads=[1, 3, 1, 3]).clip(0, 6)
 
     def stage(self, stage: int, tensor: Tensor) -> tuple[Tensor, Tensor | None]:
-        """One stage's blocks. Return its tap as cells x channels, and what the next stage takes, if there is one."""
+        """One stage's blocks. Return its tap, and what the next stage takes, if there is one."""
         for index in range(TAPS[stage - 1].block + 1 if stage else 0, TAPS[stage].block + 1):
             block = BLOCKS[index]
             expanded = self._convolve(f"{index}.expand", tensor).clip(0, 6) if index else tensor
             tap = self._convolve(f"{index}.depthwise", expanded, block.stride)
             if index == TAPS[-1].block:
-                return _cells(tap), None
+                return tap, None
             if index == TAPS[stage].block:
                 # A sixth of ReLU6. ONNX Runtime would leave its fast layout for a Clip that it cannot fuse.
                 active, gain = elementwise("HardSigmoid", tap, alpha=1 / 6, beta=0.0), 6
@@ -111,7 +111,7 @@ class Backbone:
                 active, gain = tap.clip(0, 6), 1
             projected = self._convolve(f"{index}.project", active, gain=gain)
             tensor = projected + tensor if block.channels_in == block.channels_out else projected
-        return _cells(tap), tensor
+        return tap, tensor
 
     def _convolve(self, name: str, source: Tensor, stride: int = 1, gain: int = 1) -> Tensor:
         kernel, bias = self.layers[name]
@@ -119,7 +119,3 @@ class Backbone:
         groups = len(kernel) if name.endswith("depthwise") else 1
         geometry = {"kernel_shape": [side, side], "strides": [stride, stride], "pads": [side // 2] * 4}
         return Tensor("Conv", (source, gain * kernel, bias), shape, group=groups, **geometry)
-
-
-def _cells(features: Tensor) -> Tensor:
-    return features.transpose(0, 2, 3, 1).reshape(-1, features.shape[1])

@@ -12,7 +12,6 @@ from edge_ad_runtime.pixels import resize_plan
 from . import tensor
 from .tensor import Operand, Tensor, as_tensor, concat, constant, floor, integers, modulo
 
-
 MOST_MATRIX_SIDE = 128
 BORDERS = {"reflect": cv2.BORDER_REFLECT_101, "edge": cv2.BORDER_REPLICATE}
 

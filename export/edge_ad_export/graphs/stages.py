@@ -58,17 +58,23 @@ def tap_features(backbone: Backbone, tile: Tensor) -> list[Tensor]:
     taps: list[Tensor] = []
     carried: Tensor | None = backbone.stem(tile)
     while carried is not None:
-        cells, carried = backbone.stage(len(taps), carried)
-        taps.append(cells)
+        features, carried = backbone.stage(len(taps), carried)
+        taps.append(_cells(features))
     return taps
+
+
+def _cells(features: Tensor) -> Tensor:
+    return features.transpose(0, 2, 3, 1).reshape(-1, features.shape[1])
 
 
 def add_stages(program: ProgramBuilder, backbone: Backbone, subspaces: Sequence[Subspace], fusion: Fusion) -> None:
     """One graph a stage, from `tile` and `mask`."""
     height, width = (MAP_STRIDE * side for side in program["mask"].shape)
     for stage, (tap, subspace) in enumerate(zip(TAPS, subspaces, strict=True)):
-        cells, carried = backbone.stage(stage, program[f"carried{stage}"] if stage else backbone.stem(program["tile"]))
-        distances = null_space_distances(cells, subspace).reshape(*tap.grid_hw((width, height)))
+        features, carried = backbone.stage(
+            stage, program[f"carried{stage}"] if stage else backbone.stem(program["tile"])
+        )
+        distances = null_space_distances(_cells(features), subspace).reshape(*tap.grid_hw((width, height)))
         own = _smoothing_matrix(height, tap.stride) @ distances @ _smoothing_matrix(width, tap.stride).T
         earlier = program[f"map{stage}"] if stage else None
         add_stage(program, stage + 1, fusion.running_map(stage, own * program["mask"], earlier), carried)

@@ -1,7 +1,7 @@
 #include "cascade.hpp"
 
-#include "choice.hpp"
-#include "engine_folder.hpp"
+#include "backends/choice.hpp"
+#include "backends/engine_folder.hpp"
 #include "limits.hpp"
 
 namespace ead {

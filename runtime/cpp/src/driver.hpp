@@ -2,7 +2,7 @@
 #pragma once
 
 #include "program.hpp"
-#include "providers.hpp"
+#include "backends/providers.hpp"
 
 namespace ead {
 

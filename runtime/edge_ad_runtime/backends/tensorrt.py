@@ -15,6 +15,8 @@ from ..gpu.tensorrt_api import checked, created, import_tensorrt
 from ..program import Program, Step
 from .engine_store import EngineStore, export_command
 
+NAN_BYTE = 255
+
 
 def open_stored(program: Program) -> "TensorRtBackend":
     gpu = find_gpu()
@@ -34,6 +36,7 @@ class TensorRtBackend:
         self._device = device = Device()
         self._addresses: dict[str, int] = {}
         self._pinned: dict[str, Array] = {}
+        self._outputs = {step.name: step.outputs for step in program.steps}
         self._uploading: set[str] = set()
         with ExitStack() as unless_opened:
             unless_opened.callback(device.close)
@@ -56,6 +59,8 @@ class TensorRtBackend:
 
     def run(self, graph: str) -> None:
         with self._device.current():
+            for name in self._outputs[graph]:  # The last frame's values must never pass for this one's.
+                self._device.clear(self._addresses[name], self._bytes(name), NAN_BYTE)
             self._device.replay(self._graphs[graph])
 
     def read(self, name: str) -> Array:
@@ -94,8 +99,11 @@ class TensorRtBackend:
         self._device.wait()
         return self._device.record(enqueue)
 
+    def _bytes(self, name: str) -> int:
+        return math.prod(self._program.tensors.get(name, [0])) * np.dtype(self._program.dtype(name)).itemsize
+
     def _place(self, name: str, size: int) -> None:
-        if size != math.prod(self._program.tensors.get(name, [0])) * np.dtype(self._program.dtype(name)).itemsize:
+        if size != self._bytes(name):
             raise ModelError(f"the model is damaged: its graphs and its manifest disagree on the tensor {name}")
         if name not in self._addresses:
             self._addresses[name] = self._device.buffer(name, size)

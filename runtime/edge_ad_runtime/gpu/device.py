@@ -91,8 +91,8 @@ class Device:
             self.wait()
         return array
 
-    def clear(self, address: int, size: int) -> None:
-        self._call("cuMemsetD8Async", address, 0, size, self.stream)
+    def clear(self, address: int, size: int, byte: int = 0) -> None:
+        self._call("cuMemsetD8Async", address, byte, size, self.stream)
 
     def wait(self) -> None:
         self._call("cuStreamSynchronize", self.stream)

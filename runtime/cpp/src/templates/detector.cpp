@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "../choice.hpp"
+#include "../backends/choice.hpp"
 #include "../limits.hpp"
 #include "matches.hpp"
 #include "self_check.hpp"

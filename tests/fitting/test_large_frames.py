@@ -11,7 +11,9 @@ from edge_ad.fitting.presets import PRESETS, fitting_tile
 from edge_ad.fitting.weight_sharing import plan_sharing
 from edge_ad.sources.sample_parts import draw_part
 from edge_ad_export.graphs.backbone import TAPS
-from edge_ad_export.graphs.stages import Subspace, stage_graphs
+from edge_ad_export.graphs.program import ProgramBuilder
+from edge_ad_export.graphs.stages import Fusion, Subspace, add_stages
+from edge_ad_export.model_writer import model_entries
 from edge_ad_export.weights import load_backbone
 
 
@@ -63,7 +65,10 @@ def test_a_model_of_any_allowed_size_stays_within_64_megabytes(tile_wh):
         )
         subspaces.append(Subspace(groups, means, mean_of, bases))
     dampings = np.ones((4, tile_wh[1] // 4, tile_wh[0] // 4))
-    graphs = stage_graphs(load_backbone(), tile_wh, subspaces, [1] * 4, True, dampings)
+    program = ProgramBuilder()
+    program.given("tile", tile_wh[1], 3 * tile_wh[0]), program.given("mask", *dampings.shape[1:])
+    add_stages(program, load_backbone(), subspaces, Fusion([1] * 4, True, dampings))
+    graphs = program.build().graphs.values()
     assert sum(map(len, graphs)) + math.prod(tile_wh) / 2 < 64e6  # with the reference and the backdrop
 
 
@@ -71,10 +76,10 @@ def test_a_default_model_of_the_largest_tile_stays_within_10_megabytes(quick_fit
     largest = max((fitting_tile((width, 1000)) for width in range(100, 10_000, 50)), key=math.prod)
     frames = [cv2.resize(frame, (400, 572)) for frame in good_frames[:12]]
     model = quick_fit(frames, align="off")
-    assert math.prod(model.cascade.preparation.tile_wh) == math.prod(largest)
+    assert math.prod(model.cascade.program.tensors["tile"]) == 3 * math.prod(largest)
     model.save(tmp_path / "part.ead")
     assert (tmp_path / "part.ead").stat().st_size <= 10e6
-    assert edge_ad.load(tmp_path / "part.ead").entries() == model.entries()
+    assert model_entries(edge_ad.load(tmp_path / "part.ead")) == model_entries(model)
 
 
 def test_a_size_that_cannot_be_met_is_refused_or_reported(quick_fit, good_frames):

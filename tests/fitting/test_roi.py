@@ -6,7 +6,8 @@ import edge_ad
 from edge_ad import InputError, Inspector
 from edge_ad.fitting.resolution import Framer
 from edge_ad.fitting.roi import read_mask, to_roi
-from edge_ad_runtime.preparation import Preparation
+from edge_ad_export.preparation import Preparation
+from edge_ad_runtime.frames import FrameFormat
 
 MASK = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)
 MASK[170:215, 235:290] = 0  # a hole on the part, as for a date code
@@ -36,8 +37,8 @@ def test_a_mask_on_large_frames_holds_at_other_sizes_too(side):
         return cv2.resize(picture, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
 
     roi = to_roi(sized(MASK, 1536) > 0, (1536, 1536))
-    base = Preparation((1536, 1536), (0.9, 1.1), 8, (256, 256), (256, 256), crop=roi.crop)
-    assert not Framer(base, roi, None).unaligned().scale(255 - sized(MASK, side)).any()
+    base = Preparation(FrameFormat((1536, 1536), (0.9, 1.1), 0, 8, (256, 256), crop=roi.crop), (256, 256))
+    assert not Framer(base, roi, None).unaligned().frames.scale(255 - sized(MASK, side)).any()
 
 
 def test_masks_as_users_save_them_select_the_same_pixels(write_image):

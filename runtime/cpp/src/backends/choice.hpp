@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "errors.hpp"
+#include "../errors.hpp"
 
 namespace ead {
 

@@ -2,7 +2,7 @@
 
 import os
 
-from .errors import InputError
+from ..errors import InputError
 
 MAX_THREADS = 256
 MOST_DEFAULT_THREADS = 4  # The layers are small: a large machine is better spent on several Inspectors.

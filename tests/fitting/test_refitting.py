@@ -42,7 +42,7 @@ def test_fit_keeps_what_it_was_given_until_told_otherwise(refit, write_image, ca
     assert second.id == first.id and "was fitted with" not in caplog.text
     assert "a region of interest, --min-defect 9, --align off, --false-reject-rate 0.05" in said
     third, said = refit("--roi", "40,60,300,250", "--false-reject-rate", "1%")
-    assert third.cascade.preparation.crop_box((384, 384)) == (40, 60, 300, 250)
+    assert third.cascade.frames.crop_box((384, 384)) == (40, 60, 300, 250)
     assert list(given_settings(third)) == ["roi", "min_defect", "align"] and "region" not in said
     fresh, said = refit("--fresh")
     assert not given_settings(fresh) and "Keeping" not in said
@@ -51,7 +51,7 @@ def test_fit_keeps_what_it_was_given_until_told_otherwise(refit, write_image, ca
 def test_python_warns_and_a_file_without_its_mask_still_gives_its_region(refit, tiny_fit, good_frames, model, caplog):
     masked = tiny_fit(good_frames[:5], roi=MASK, align="off", progress=None)
     replace(masked, given_roi=None).save("part.ead")  # as earlier releases wrote it
-    before, after = (each.cascade.preparation.source_roi((384, 384)) for each in (masked, refit()[0]))
+    before, after = (each.cascade.frames.source_roi((384, 384)) for each in (masked, refit()[0]))
     assert not (after & (MASK == 0)).any() and after.sum() > 0.97 * before.sum()
     model.save("part.ead")
     assert "part.ead was fitted with a region of interest, --align off, and" in caplog.text

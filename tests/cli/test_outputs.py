@@ -101,14 +101,13 @@ def test_everything_names_the_model_and_the_time(inspect, run, model, model_path
     assert f"Model {model.id}, evaluated at {records[4]['timestamp']}" in Path("report.html").read_text()
 
 
-def test_the_id_follows_all_that_decides_and_nothing_else(model, bad_frames, tmp_path):
-    cascade, preparation = model.cascade, model.cascade.preparation
-    appearance = replace(preparation.appearance, tint_limits=2 * preparation.appearance.tint_limits)
+def test_the_id_follows_all_that_decides_and_nothing_else(model, with_graph, bad_frames, tmp_path):
+    cascade = model.cascade
     others = [
         replace(cascade, exits=(replace(cascade.exits[0], threshold=9), *cascade.exits[1:])),
-        replace(cascade, graphs=(*cascade.graphs[:3], cascade.graphs[3].replace(b"Sqrt", b"Tanh"))),
-        replace(cascade, preparation=replace(preparation, appearance=appearance)),
-        replace(cascade, preparation=replace(preparation, bits=12)),
+        with_graph(model, "stage4", lambda graph: graph.replace(b"Sqrt", b"Tanh")).cascade,
+        replace(cascade, limits=cascade.limits | {"colour_tolerance": (2.0,)}),
+        replace(cascade, frames=replace(cascade.frames, bits=12)),
     ]
     models = [model, *(replace(model, cascade=other) for other in others)]
     models.append(replace(model).add_template(bad_frames["chip"], (150, 150, 40, 40), "chip", scales=(1, 1), tilt=0))

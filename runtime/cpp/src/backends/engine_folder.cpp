@@ -6,7 +6,7 @@
 #include <fstream>
 #include <map>
 
-#include "errors.hpp"
+#include "../errors.hpp"
 
 namespace ead {
 namespace {

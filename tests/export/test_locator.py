@@ -1,16 +1,18 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
-import scipy.ndimage
 
 from edge_ad.fitting.alignment import learn_reference, tolerances
-from edge_ad_runtime import pixels
-from edge_ad_runtime.canvas import Axis, Canvas, Placement
-from edge_ad_runtime.locator import FULL_TURN, Locator, Match, edge_map, pose_matrix, wrap_angle
-from edge_ad_runtime.pixels import sample
-from edge_ad_runtime.result import find_regions
+from edge_ad_export.geometry import Canvas, Match, pose_matrix, wrap_angle
+from edge_ad_export.graphs.locator import Locator, edge_map
+from edge_ad_export.graphs.program import compiled
+from edge_ad_runtime.pixels import remap, resize
+from edge_ad_runtime.placement import Axis, PlacedMap
 
 GUIDE_WH = (80, 60)
+EDGES_OF = compiled(edge_map, (*GUIDE_WH[::-1], 3))
 SEEN = np.ones(GUIDE_WH[::-1], np.float32)
 
 
@@ -28,7 +30,7 @@ def draw(shape):
 
 
 def noisy_edges(picture, random):
-    return edge_map(cv2.add(picture, random.integers(0, 12, picture.shape, np.uint8)), GUIDE_WH)
+    return EDGES_OF(resize(cv2.add(picture, random.integers(0, 12, picture.shape, np.uint8)), GUIDE_WH))
 
 
 @pytest.mark.parametrize("shape", ["bar", "gear", "marked disc"])
@@ -37,8 +39,10 @@ def test_a_nearly_symmetric_part_is_found_at_its_true_angle(move, shape):
     poses = random.uniform((-35, -35, -180), (35, 35, 180), (60, 3))
     edges = [noisy_edges(move(draw(shape), *pose), random) for pose in poses]
     reference = learn_reference(edges[:20], SEEN, "rotate")
-    locator = Locator(reference.edges, reference.pivot_xy, True, SEEN)
-    found = [locator.locate(each, FULL_TURN) for each in edges[20:]]
+    locate = compiled(
+        partial(Locator(reference.edges, reference.pivot_xy, True, SEEN).locate, any_angle=True), SEEN.shape
+    )
+    found = [Match(*locate(each).tolist()) for each in edges[20:]]
     errors = np.array([match.angle for match in found]) - poses[20:, 2]
     assert np.abs(wrap_angle(errors - errors[0])).max() < 3
     # Undoing each found pose must bring the part's centre to one place.
@@ -76,23 +80,13 @@ def test_a_mark_comes_back_where_it_was_through_any_pose_and_squeeze():
         x, y = random.integers(140, 430, 2)
         mark = np.zeros((600, 600), np.float32)
         mark[y : y + 40, x : x + 40] = 2
-        tile = sample(mark, cv2.transform(canvas.grid, to_source[:2]))
+        tile = remap(mark, cv2.transform(np.dstack(np.meshgrid(*canvas.centres())), to_source[:2]).astype(np.float32))
         score_map = cv2.resize(tile, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        placement = Placement(canvas, to_source, (600, 600))
-        hot = placement.heatmap(score_map) > 1
+        placed = PlacedMap(
+            score_map, canvas, (to_source[:2] + np.array((0, 0, 0.5))) / 600, (0, 0, 600, 600), (600, 600)
+        )
+        hot = placed.heatmap() > 1
         assert np.argwhere(hot).mean(axis=0) == pytest.approx((y + 19.5, x + 19.5), abs=6)
-        ((left, top, width, height),) = [region.box for region in find_regions(score_map, 1, placement, "anomaly")]
+        ((left, top, width, height),) = [box for box, _ in placed.boxes(1)]
         assert hot[top : top + height, left : left + width].sum() == hot.sum()
         assert max(width, height) < 130
-
-
-@pytest.mark.parametrize("rounds_places", sorted({True, pixels.ROUNDS_PLACES}))
-@pytest.mark.parametrize(
-    ("border", "mode"), [(cv2.BORDER_CONSTANT, "grid-constant"), (cv2.BORDER_REPLICATE, "nearest")]
-)
-def test_edge_maps_are_sampled_exactly_by_any_opencv(monkeypatch, rounds_places, border, mode):
-    monkeypatch.setattr(pixels, "ROUNDS_PLACES", rounds_places)
-    random = np.random.default_rng(0)
-    image, places = random.random((9, 13), np.float32), random.uniform(-3, 16, (40, 50, 2)).astype(np.float32)
-    expected = scipy.ndimage.map_coordinates(image, places.transpose(2, 0, 1)[::-1], order=1, mode=mode)
-    np.testing.assert_allclose(pixels.sample_exactly([image], places, border)[0], expected, atol=1e-5)

@@ -4,14 +4,20 @@ import cv2
 import numpy as np
 import pytest
 
+from edge_ad import Inspector, Model
 from edge_ad.fitting.presets import PRESETS
+from edge_ad_export.cascade import build_cascade
+from edge_ad_export.graphs.filters import block_means
+from edge_ad_export.graphs.stages import add_stage
+from edge_ad_export.preparation import MOST_LINEAR_RATIO, Preparation
+from edge_ad_runtime.frames import FrameFormat
 from edge_ad_runtime.pixels import resize, to_8_bits
-from edge_ad_runtime.preparation import Preparation
-from edge_ad_runtime.result import find_regions
+from edge_ad_runtime.program import Exits
 
 
 def preparation_for(frame_wh, preset="default"):
-    return Preparation(frame_wh, (0.01, 100), 16, *PRESETS[preset].sizes(frame_wh))
+    scaled_wh, tile_wh = PRESETS[preset].sizes(frame_wh)
+    return Preparation(FrameFormat(frame_wh, (0.01, 100), 0, 16, scaled_wh), tile_wh)
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
@@ -21,11 +27,11 @@ def test_every_16_bit_value_is_shifted_and_saturated(bits):
 
 
 @pytest.mark.parametrize("side", [300, 512, 640, 1000, 1023, 1024, 2048])
-@pytest.mark.parametrize("quickly", [False, True])
-def test_scaling_is_an_area_resize(good_frames, side, quickly):
+@pytest.mark.parametrize("linear_up_to", [0, MOST_LINEAR_RATIO])
+def test_scaling_is_an_area_resize(good_frames, side, linear_up_to):
     frame = cv2.resize(good_frames[0], (side, side))
     expected = cv2.resize(frame, (256, 256), interpolation=cv2.INTER_AREA)
-    scaled = replace(preparation_for((side, side)), quick_resize=quickly).scale(frame)
+    scaled = replace(preparation_for((side, side)).frames, linear_up_to=linear_up_to).scale(frame)
     assert cv2.absdiff(scaled, expected).mean() < 0.5
 
 
@@ -34,22 +40,7 @@ def test_the_quick_resize_passes_over_no_hairline():
         for column in range(side // 3, side // 3 + 12):
             frame = np.zeros((side, side), np.float32)
             frame[:, column] = 1
-            assert resize(frame, (64, 64), quickly=True)[32].sum() * side / 64 > 0.93
-
-
-def test_the_test_for_a_blank_frame_agrees_with_its_whole_contrast():
-    random = np.random.default_rng(0)
-    for _ in range(60):
-        top, height = random.integers(0, 200), random.integers(5, 256)
-        frame = np.full((256, 256, 3), 100, np.uint8)
-        frame[top : top + height] += random.integers(
-            0, random.integers(2, 60), frame[top : top + height].shape, np.uint8
-        )
-        contrast = preparation_for((256, 256)).contrast(frame)
-        for factor in (0.2, 0.999, 1.001):
-            assert replace(preparation_for((256, 256)), blank_contrast=factor * contrast).is_blank(frame) == (
-                factor > 1
-            )
+            assert resize(frame, (64, 64), MOST_LINEAR_RATIO)[32].sum() * side / 64 > 0.93
 
 
 def test_the_tile_keeps_the_frames_shape_at_a_fixed_cost():
@@ -62,22 +53,22 @@ def test_the_tile_keeps_the_frames_shape_at_a_fixed_cost():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_mark_comes_back_where_it_was(preset):
+    def add_brightness(program):
+        add_stage(program, 1, block_means(program["tile"], 4, 12), None)
+
     random = np.random.default_rng(0)
     for _ in range(15):
         width, height = random.integers(300, 1500, 2).tolist()
         x, y = (random.uniform(0.2, 0.7, 2) * (width, height)).astype(int)
         mark = np.zeros((height, width), np.uint8)
         mark[y : y + 60, x : x + 60] = 255
-        preparation = preparation_for((width, height), preset)
-        tile = preparation.view(preparation.scale(mark), None).tile
-        score_map = cv2.resize(tile[..., 0] / np.float32(127), preparation.map_hw[::-1], interpolation=cv2.INTER_AREA)
-
-        placement = preparation.placement(None, (width, height))
-        heatmap = placement.heatmap(score_map)
+        cascade = build_cascade(preparation_for((width, height), preset), add_brightness, *[(Exits(127, 1, 1),)] * 2)
+        result = Inspector(Model(cascade), "cpu").inspect(mark)
+        heatmap = result.heatmap()
         moments = cv2.moments(heatmap)
         centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
         assert centre == pytest.approx((x + 29.5, y + 29.5), abs=2)
-        (region,) = find_regions(score_map, 1, placement, "anomaly")
+        (region,) = result.regions
         left, top, box_width, box_height = region.box
         assert (heatmap[top : top + box_height, left : left + box_width] > 1).sum() == (heatmap > 1).sum()
         assert max(box_width, box_height) < 130

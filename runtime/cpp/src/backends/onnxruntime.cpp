@@ -8,7 +8,7 @@
 #include <mutex>
 #include <vector>
 
-#include "errors.hpp"
+#include "../errors.hpp"
 
 namespace ead {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "errors.hpp"
+#include "../errors.hpp"
 
 namespace ead {
 namespace {

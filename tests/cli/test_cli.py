@@ -1,9 +1,13 @@
 import csv
+import fcntl
 import json
 import os
+import re
 import signal
+import struct
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import cv2
@@ -117,23 +121,30 @@ def test_fit(run, quick_fit, write_image, good_frames):
     status, output, errors = run("fit", "good", "-o", "part.ead", "--false-reject-rate", "5%", "--seed", 3)
     assert status == 0
     assert "Planted synthetic defects caught" in output
-    assert "Extracting features" in errors
+    assert errors.count("Fitting took") == 1 and "Extracting" not in errors
     summary = edge_ad.load("part.ead").summary
     assert (summary["false_reject_rate"], summary["seed"]) == (0.05, 3)
 
 
-def test_an_interrupted_fit_leaves_the_old_model(write_image, good_frames, tmp_path):
+def test_a_fit_shows_a_bar_and_when_interrupted_leaves_the_old_model(write_image, good_frames, tmp_path):
     paths = [write_image(f"{index}.png", frame) for index, frame in enumerate(good_frames[:6])]
     (tmp_path / "part.ead").write_bytes(b"the old model")
+    screen, terminal = os.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     with subprocess.Popen(
         [*COMMAND, "fit", *paths, "-o", tmp_path / "part.ead"],
-        stderr=subprocess.PIPE,
-        text=True,
+        stderr=terminal,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
     ) as process:
-        next(line for line in process.stderr if "Extracting" in line)
+        os.close(terminal)
+        shown = b""
+        while not re.search(rb"Extracting features: +\d+%", shown):
+            shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
-        assert process.stderr.read().strip() == "edge-ad: interrupted"
+        while b"edge-ad: interrupted" not in shown:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    assert b"Traceback" not in shown
     assert process.returncode == 2
     assert (tmp_path / "part.ead").read_bytes() == b"the old model"
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad_runtime.backends.cpu import CpuBackend
-from edge_ad_runtime.probes import make_probe_frames
+from edge_ad_runtime.backends.sessions import SessionBackend
 from edge_ad_runtime.templates.cpu import CpuEngine
 from planted import example
 
@@ -24,42 +23,47 @@ def pit_model(pit):
 def test_a_fitted_model_passes(run, model_path):
     status, output, _ = run("verify", model_path, "--json")
     report = json.loads(output)
-    assert (status, report["passed"], report["has_probe_frames"]) == (0, True, True)
+    assert (status, report["passed"]) == (0, True)
     assert report["checks"][-1]["backend"] == "cpu" and max(report["checks"][-1]["differences"]) < 1e-4
 
 
-def test_probe_frames_owe_nothing_to_the_training_images(model):
-    class Blind(CpuBackend):
-        __init__ = load = lambda *_: None
-        run_stage, read_map = lambda *_: 0.0, lambda _: np.zeros((8, 8), np.float32)
+def test_the_probe_frames_give_every_reason_and_find_the_part(model):
+    checked = [step.name for step in model.cascade.program.steps if step.checked]
+    answers = np.array([probe.expected for probe in model.cascade.probe_frames])
+    assert answers[:, checked.index("verdict"), 1].tolist() == list(range(1 + len(model.cascade.reasons)))
+    assert answers[:, checked.index("turn"), 3].min() > 0.6
 
-    unseeing = make_probe_frames(Blind(), model.cascade.preparation, 4)
-    assert len(unseeing) == 3
-    for made, carried in zip(unseeing, model.cascade.probe_frames, strict=True):
-        np.testing.assert_array_equal(made.picture, carried.picture)
+
+@pytest.mark.parametrize(
+    ("graph", "old", "new", "step"),
+    [
+        ("search", b"Sqrt", b"Tanh", "choose"),
+        ("refine0", b"Sin", b"Cos", "choose"),
+        ("turn", b"Sin", b"Cos", "turn"),
+        ("grid", b"Sin", b"Tan", "stage1"),
+        ("view", b"Sqrt", b"Tanh", "view"),
+        ("verdict", b"Abs", b"Neg", "verdict"),
+    ],
+)
+def test_the_self_check_covers_locating_and_the_frame_checks(run, model, with_graph, graph, old, new, step):
+    with_graph(model, graph, lambda content: content.replace(old, new)).save("part.ead")
+    status, output, _ = run("verify", "part.ead", "--backend", "cpu", "--json")
+    (check,) = json.loads(output)["checks"]
+    assert status == 2 and check["differences"][check["steps"].index(step)] > check["tolerance"]
 
 
 def test_a_cpu_that_scores_wrongly_fails(run, model_path, monkeypatch):
-    run_stage = CpuBackend.run_stage
-    monkeypatch.setattr(
-        CpuBackend, "run_stage", lambda self, stage: run_stage(self, stage) * (1, 1, 0.99, np.nan)[stage]
-    )
+    read, gains = SessionBackend.read, {"map3": 0.99}
+    monkeypatch.setattr(SessionBackend, "read", lambda self, name: read(self, name) * np.float32(gains.get(name, 1)))
     status, output, _ = run("verify", model_path, "--backend", "cpu")
-    assert status == 2 and "1.0000%, inf%" in output and output.endswith("Failed.\n")
-    assert json.loads(run("verify", model_path, "--json")[1])["checks"][-1]["differences"][-1] is None
+    assert status == 2 and "1.0000%, in stage3" in output and output.endswith("Failed.\n")
+    gains["map4"] = np.nan
+    assert json.loads(run("verify", model_path, "--json")[1])["checks"][-1]["differences"][-2] is None
 
 
 def test_a_backend_that_is_named_must_be_there(run, model_path):
     status, output, _ = run("verify", model_path, "--backend", "tensorrt")
     assert status == 2 and "failed" in output
-
-
-def test_a_model_without_probe_frames_says_so(run, model, pit_model):
-    replace(model, cascade=replace(model.cascade, probe_frames=())).save("cascade.ead")
-    replace(pit_model, templates=(replace(pit_model.templates[0], probe_frame=None),)).save("pit.ead")
-    for name in ("cascade.ead", "pit.ead"):
-        status, output, _ = run("verify", name)
-        assert status == 0 and "lacks probe frames" in output
 
 
 @pytest.mark.parametrize("channel", ["grey", "saturation", "red-green", "blue-yellow"])
@@ -79,7 +83,7 @@ def test_a_search_that_looks_in_the_wrong_place_fails(run, pit_model, monkeypatc
 
 
 def test_expected_scores_that_would_pass_anything_are_refused(run, model):
-    frames = tuple(replace(frame, expected=-frame.expected) for frame in model.cascade.probe_frames)
+    frames = tuple(replace(frame, scales=-frame.scales) for frame in model.cascade.probe_frames)
     replace(model, cascade=replace(model.cascade, probe_frames=frames)).save("part.ead")
     status, _, error = run("verify", "part.ead")
-    assert status == 2 and "negative" in error
+    assert status == 2 and "probe frame" in error

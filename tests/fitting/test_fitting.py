@@ -6,6 +6,7 @@ import pytest
 
 import edge_ad
 from edge_ad import FrameError, InputError, Inspector
+from edge_ad_export.model_writer import model_entries
 
 
 def test_the_model_reports_on_itself(model):
@@ -18,8 +19,8 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(tiny_fit, g
     first, again, other = (
         tiny_fit(good_frames[:8], seed=seed, threads=threads) for seed, threads in [(5, 2), (5, 1), (6, 2)]
     )
-    assert first.entries() == again.entries()
-    assert first.cascade.graphs != other.cascade.graphs
+    assert model_entries(first) == model_entries(again)
+    assert first.cascade.program.graphs != other.cascade.program.graphs
 
 
 def test_a_messy_folder_is_learned_without_its_bad_files(quick_fit, good_frames, bad_frames, write_image, caplog):
@@ -49,7 +50,7 @@ def test_a_messy_folder_is_learned_without_its_bad_files(quick_fit, good_frames,
 def test_the_scale_of_a_12_bit_camera_is_fixed_when_fitting(tiny_fit, good_frames, new_frames):
     grey = [frame[..., 1] for frame in good_frames[:8]]
     deep, plain = tiny_fit([frame.astype(np.uint16) << 4 for frame in grey]), tiny_fit(grey)
-    assert (deep.cascade.preparation.bits, plain.cascade.preparation.bits) == (12, 16)
+    assert (deep.cascade.frames.bits, plain.cascade.frames.bits) == (12, 16)
     frame = new_frames[0][..., 1]
     inspector = Inspector(deep)
     assert inspector.inspect(frame.astype(np.uint16) << 4).score == Inspector(plain).inspect(frame).score
@@ -59,7 +60,7 @@ def test_the_scale_of_a_12_bit_camera_is_fixed_when_fitting(tiny_fit, good_frame
 def test_dark_or_stray_training_frames_do_not_set_the_format(tiny_fit, good_frames):
     dark = list(np.random.default_rng(0).integers(0, 5, (5, 384, 384, 3), np.uint8))
     model = tiny_fit([*good_frames[:12], *dark[1:], dark[0].astype(np.uint16)])
-    assert (model.summary["images"], model.cascade.preparation.bits) == (12, 16)
+    assert (model.summary["images"], model.cascade.frames.bits) == (12, 16)
     assert Inspector(model).inspect(dark[0]).reason == "blank"
 
 
@@ -93,7 +94,7 @@ def test_known_defects_are_caught_or_named(quick_fit, inspector, good_frames, ne
 
 def test_the_papers_preset(quick_fit, good_frames, bad_frames):
     model = quick_fit(good_frames[:12], preset="paper")
-    assert (model.cascade.preparation.scaled_wh, model.cascade.preparation.tile_wh) == ((96, 96), (224, 224))
+    assert (model.cascade.frames.scaled_wh, model.cascade.program.tensors["tile"]) == ((96, 96), (224, 3 * 224))
     result = Inspector(model).inspect(bad_frames["chip"])
     assert result.defective
     assert result.heatmap().shape == (384, 384)

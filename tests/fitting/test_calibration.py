@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_ad.fitting.calibration import calibrate, find_outliers, replay
+from edge_ad.fitting.calibration import Peaks, calibrate, find_outliers, replay
 
 NONE = np.empty((0, 4))
 
@@ -15,7 +15,7 @@ def peaks(random, count, excess=0.0):
 def test_new_good_parts_are_rejected_at_the_rate_asked_for(count, rate):
     random = np.random.default_rng(0)
     rates = [
-        (replay(peaks(random, 5000), calibrate(peaks(random, count), NONE, NONE, rate))[0] > 1).mean()
+        (replay(peaks(random, 5000), calibrate(Peaks(peaks(random, count), NONE, NONE), rate))[0] > 1).mean()
         for _ in range(60)
     ]
     assert np.mean(rates) == pytest.approx(rate, rel=0.3)
@@ -27,7 +27,7 @@ def test_early_exits_never_overturn_a_verdict_seen_in_fitting(seed):
     good = peaks(random, int(random.integers(3, 300)))
     planted = peaks(random, 100, random.uniform(0, 0.6, (100, 4)))
     known = peaks(random, int(random.integers(0, 4)), 0.3)
-    exits = calibrate(good, planted, known, 10 ** random.uniform(-6, -0.4))
+    exits = calibrate(Peaks(good, planted, known), 10 ** random.uniform(-6, -0.4))
     assert all(0 < stage.accept_below < 1 < stage.reject_above for stage in exits[:-1])
     for examples in (good, planted, known):
         assert (replay(examples, exits)[0] > 1)[examples[:, -1] > exits[-1].threshold].all()
@@ -36,24 +36,24 @@ def test_early_exits_never_overturn_a_verdict_seen_in_fitting(seed):
 
 def test_known_defects_lower_the_threshold_and_tighten_the_exits_within_reason():
     good = peaks(np.random.default_rng(0), 300)
-    plain = calibrate(good, NONE, NONE, 0.01)
+    plain = calibrate(Peaks(good, NONE, NONE), 0.01)
     faint = np.array([[0.85, 0.85, 0.9, 0.97 * plain[-1].threshold]])
-    assert replay(faint, plain)[0] < 1 < replay(faint, calibrate(good, NONE, faint, 0.01))[0]
+    assert replay(faint, plain)[0] < 1 < replay(faint, calibrate(Peaks(good, NONE, faint), 0.01))[0]
     for peak in (0.9, 9.0):  # one that cannot be told from good parts, and one that needs no help
-        assert calibrate(good, NONE, np.full((1, 4), peak), 0.01)[-1] == plain[-1]
+        assert calibrate(Peaks(good, NONE, np.full((1, 4), peak)), 0.01)[-1] == plain[-1]
 
 
 def test_odd_images_are_found_and_barely_move_the_threshold():
     good = peaks(np.random.default_rng(0), 100)
     mixed = np.vstack([good, np.full((3, 4), 5.0)])
     assert np.flatnonzero(find_outliers(mixed)).tolist() == [100, 101, 102]
-    clean, dirty = (calibrate(images, NONE, NONE, 0.01)[-1].threshold for images in (good, mixed))
+    clean, dirty = (calibrate(Peaks(images, NONE, NONE), 0.01)[-1].threshold for images in (good, mixed))
     assert dirty == pytest.approx(clean, rel=0.05)
 
 
 def test_the_threshold_makes_room_for_tolerated_changes_only_if_they_need_it():
     random = np.random.default_rng(0)
     good = peaks(random, 300)
-    assert calibrate(good, NONE, NONE, 0.01, growth=1.02) == calibrate(good, NONE, NONE, 0.01)
-    rejected = replay(1.3 * peaks(random, 5000), calibrate(good, NONE, NONE, 0.01, growth=1.3))[0] > 1
+    assert calibrate(Peaks(good, NONE, NONE, 1.02), 0.01) == calibrate(Peaks(good, NONE, NONE), 0.01)
+    rejected = replay(1.3 * peaks(random, 5000), calibrate(Peaks(good, NONE, NONE, 1.3), 0.01))[0] > 1
     assert rejected.mean() == pytest.approx(0.03, abs=0.02)
