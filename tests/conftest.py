@@ -12,7 +12,7 @@ import pytest
 
 import edge_ad
 from edge_ad.cli import main
-from edge_ad.fitting import cross_validation, model_selection, preprocessing, presets, resolution, stress_test
+from edge_ad.fitting import cross_validation, model_selection, preprocessing, presets, resolution, validation
 from edge_ad.sources.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.errors import UnavailableError
 from edge_ad_runtime.gpu.device import Device
@@ -112,8 +112,8 @@ def fit_once():
 
 def shortened(monkeypatch):
     monkeypatch.setattr(cross_validation, "LEAST_VIEWS", 100)
-    monkeypatch.setattr(stress_test, "PLANTED_OF_A_KIND", 4)
-    monkeypatch.setattr(stress_test, "DISTURBED_OF_A_KIND", 12)
+    monkeypatch.setattr(validation, "PLANTED_OF_A_KIND", 4)
+    monkeypatch.setattr(validation, "DISTURBED_OF_A_KIND", 12)
     monkeypatch.setattr(preprocessing, "AVERAGED_TILES", 60)
     monkeypatch.setattr(model_selection, "TRIAL_IMAGES", 16)
     monkeypatch.setattr(model_selection, "TRIAL_VIEWS", 48)

@@ -41,8 +41,8 @@ def _halve_backbone(graph: onnx.GraphProto) -> None:
         is_half = node.name in backbone
         for position, source in enumerate(node.input):
             if is_half and source in constants:
-                rounded = numpy_helper.to_array(constants[source]).astype(np.float16)
-                constants[source].CopyFrom(numpy_helper.from_array(rounded, source))
+                node.input[position] = half = f"{source}/half"  # Other nodes may share the constant.
+                constants[half] = numpy_helper.from_array(numpy_helper.to_array(constants[source]).astype("f2"), half)
             elif is_half != (source in halves):
                 node.input[position] = cast = f"{source}/{'half' if is_half else 'float'}"
                 if cast not in casts:
@@ -51,4 +51,6 @@ def _halve_backbone(graph: onnx.GraphProto) -> None:
                     casts.add(cast)
         nodes.append(node)
         halves.update(node.output if is_half else ())
-    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
+    used = {source for node in nodes for source in node.input}
+    kept = [constant for name, constant in constants.items() if name in used]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))

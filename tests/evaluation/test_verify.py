@@ -42,7 +42,7 @@ def test_the_probe_frames_give_every_reason_and_find_the_part(model):
         ("turn", b"Sin", b"Cos", "turn"),
         ("grid", b"Sin", b"Tan", "stage1"),
         ("view", b"Sqrt", b"Tanh", "view"),
-        ("verdict", b"Abs", b"Neg", "verdict"),
+        ("verdict", b"Max", b"Min", "verdict"),
     ],
 )
 def test_the_self_check_covers_locating_and_the_frame_checks(run, model, with_graph, graph, old, new, step):

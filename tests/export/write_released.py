@@ -6,7 +6,6 @@ To keep the archive small, the input has 96 x 96 pixels, the rank is 6, and the 
 The parts are drawn.
 """
 
-import io
 import json
 import os
 import subprocess
@@ -88,7 +87,7 @@ def main():
         write_inputs(folder)
         for commit in MODELS:
             source = subprocess.check_output(["git", "archive", commit], cwd=here.parents[2])
-            tarfile.open(fileobj=io.BytesIO(source)).extractall(folder / commit)
+            subprocess.run(["tar", "-x", f"--one-top-level={commit}"], input=source, cwd=folder, check=True)
             path = os.pathsep.join(str(folder / commit / part) for part in (".", "export", "runtime"))
             subprocess.run([sys.executable, here, commit, folder], env=os.environ | {"PYTHONPATH": path}, check=True)
         with tarfile.open(here.with_name("released.tar.xz"), "w:xz", preset=9) as archive:

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 
 from edge_ad import BackendError, FrameError, InputError, Inspector, draw_overlay
@@ -21,15 +20,15 @@ def test_good_parts_pass_and_bad_ones_do_not(inspector, new_frames, bad_frames):
 
 
 def test_an_early_exit_skips_the_later_graphs(inspector, new_frames, bad_frames, monkeypatch):
-    sessions = []
-    kind, run = onnxruntime.InferenceSession, onnxruntime.InferenceSession.run_with_iobinding
-    monkeypatch.setattr(kind, "run_with_iobinding", lambda *call: sessions.append(call[0]) or run(*call))
+    graphs, run = [], SessionBackend.run
+    monkeypatch.setattr(SessionBackend, "run", lambda backend, name: graphs.append(name) or run(backend, name))
     seen = set()
     for frame in [*new_frames, *bad_frames.values()]:
         for all_stages in (False, True):
-            sessions.clear()
+            graphs.clear()
             result = inspector.inspect(frame, all_stages)
-            assert len(sessions) == len(set(sessions)) == result.stages
+            assert [name for name in graphs if "stage" in name] == [f"stage{n + 1}" for n in range(result.stages)]
+            assert "turn" not in graphs or result.defective
             assert result.stages == 4 or not all_stages
             seen.add((result.verdict, result.stages))
     assert {("good", 1), ("defective", 1)} <= seen

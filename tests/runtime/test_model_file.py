@@ -73,8 +73,8 @@ def test_a_flipped_bit_or_a_cut_is_refused_or_harmless(model, model_path, tmp_pa
     for place in [*random.integers(0, len(whole), 10), *range(0, 120, 9), *range(len(whole) - 300, len(whole), 13)]:
         flipped = bytearray(whole)
         flipped[place] ^= 1 << int(random.integers(8))
-        for damaged in (flipped, whole[:place]):
-            (tmp_path / "damaged.ead").write_bytes(damaged)
+        for content in (flipped, whole[:place]):
+            (tmp_path / "damaged.ead").write_bytes(content)
             try:
                 opened = edge_ad.load(tmp_path / "damaged.ead")
             except ModelError:

@@ -35,7 +35,9 @@ def add_locating(program: ProgramBuilder, preparation: Preparation, overview: st
     assert alignment
     seen = seen_in_edge_map(preparation.frames.roi, alignment.size_wh)
     locator = Locator(alignment.reference, alignment.pivot_xy, alignment.turns, seen)
-    program.resize(overview, "guide", alignment.size_wh, "locate")
+    # A frame of even sides would be halved on the way in any case.
+    is_on_the_way = not any(side % 2 for side in preparation.frames.scaled_wh)
+    program.resize(overview if is_on_the_way else "scaled", "guide", alignment.size_wh, "locate")
     pyramid = locator.pyramid(edge_map(program["guide"]))
     outputs = {f"edges{depth}": edges for depth, edges in enumerate(pyramid)}
     program.graph("search", outputs | {"poses": locator.levels[-1].search(pyramid[-1], alignment.angles)}, "locate")

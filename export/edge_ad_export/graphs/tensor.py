@@ -129,12 +129,13 @@ class Tensor:
         return Tensor("ReduceMax", [self], self._reduced(axis), axes=[axis % len(self.shape)])
 
     def argmax(self) -> "Tensor":
-        """Along the last axis, as a float."""
-        return Tensor("ArgMax", [self], self._reduced(-1), axis=len(self.shape) - 1).cast()
+        """Along the last axis, as a float. TensorRT ranks only in two dimensions or more."""
+        rows = self.reshape(-1, self.shape[-1])
+        return Tensor("ArgMax", [rows], (rows.shape[0], 1), axis=1).cast().reshape(*self._reduced(-1))
 
     def largest(self, count: int) -> "Tensor":
         """Of a vector, in falling order. TensorRT gives at most 3,840."""
-        return Tensor("TopK", (self, integers([count])), [count], axis=0)
+        return Tensor("TopK", (self.reshape(1, -1), integers([count])), (1, count), axis=1).reshape(count)
 
     def _reduced(self, axis: int) -> Shape:
         return tuple(1 if index == axis % len(self.shape) else side for index, side in enumerate(self.shape))
