@@ -1,6 +1,7 @@
 """Place the threshold and the early exits. All peaks are images x stages, from models that never saw the image."""
 
 from dataclasses import astuple
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -120,14 +121,10 @@ def _accept_levels(good: Array, examples: Array, thresholds: Array) -> list[floa
 
 def replay(peaks: Array, exits: tuple[Exits, ...]) -> tuple[Array, Array]:
     """Each image's score and number of stages, as an Inspector with early exit would give them."""
-    judge = compiled_many(judged, [1], [3], [1])
-
-    def last_stage(image: Array) -> tuple[float, int]:
-        for stage, peak in enumerate(image):
-            score, is_done = judge(peak, astuple(exits[stage]), 1)
-            if is_done.item():
-                break
-        return score.item(), stage + 1
-
-    scores, stages = np.reshape(list(map(last_stage, peaks)), (-1, 2)).T
-    return scores, stages.astype(int)
+    if not len(peaks):
+        return np.empty(0), np.empty(0, int)
+    judge = compiled_many(partial(judged, threshold=1), (*peaks.shape, 1), (len(exits), 3))
+    scores, is_sure = (each[..., 0] for each in judge(peaks, list(map(astuple, exits))))
+    is_sure[:, -1] = 1
+    last = is_sure.argmax(axis=1)
+    return scores[np.arange(len(scores)), last], last + 1

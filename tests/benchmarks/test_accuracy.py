@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import accuracy
-import edge_ad
 from data_sets import open_sets
-from edge_ad.evaluation.scoring import _read_mask
+from edge_ad.evaluation.dataset import read_ground_truth, read_layout
 
 
 @pytest.fixture
@@ -28,9 +27,9 @@ def visa(good_frames, new_frames, write_image, tmp_path):
 def test_visa_reads_as_the_mvtec_layout(visa):
     with open_sets(visa) as sets:
         assert len(list(sets["part"].glob("train/good/*"))) == 10
-        labelled = edge_ad.evaluation.read_layout(sets["part"])
+        labelled = read_layout(sets["part"])
         assert sorted(image.bad for image in labelled) == [False, False, False, True]
-        assert _read_mask(next(image.mask for image in labelled if image.bad), (384, 384)).sum() == 400
+        assert read_ground_truth(next(image.mask for image in labelled if image.bad), (384, 384)).sum() == 400
     with pytest.raises(SystemExit, match="there is no candle"), open_sets(visa, ["candle"]):
         pass
 

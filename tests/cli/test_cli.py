@@ -102,7 +102,7 @@ def test_eval_bench_and_info(run, parts, model_path):
     assert "Recall: 100.0% (1 of 1 bad)" in run("eval", model_path, "parts")[1]
     for words in ("Planted synthetic defects caught", "Alignment: shift", "Tolerated pose", "Smallest visible defect"):
         assert words in run("info", model_path)[1]
-    assert json.loads(run("info", model_path, "--json")[1])["version"] == 4
+    assert json.loads(run("info", model_path, "--json")[1])["version"] == 5
     assert "Lazy is an estimate" in run("bench", model_path, "--frames", 3)[1]
     timing = json.loads(run("bench", model_path, "parts/bad", "--frames", 3, "--json")[1])
     assert "stage 4" in timing["all_stages"]["step_ms"].keys() - timing["lazy"]["step_ms"].keys()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edge_ad import Inspector
-from edge_ad_runtime.cascade import CascadeRunner
+from edge_ad_runtime.backends.sessions import SessionBackend
 
 
 def noisy(picture, random):
@@ -99,7 +99,10 @@ def test_exposure_is_tolerated_and_discolouring_is_not(bottles, random, gain):
 
 
 def test_a_tint_that_the_cascade_passes_is_rejected_for_its_colour(bottles, random, monkeypatch):
-    monkeypatch.setattr(CascadeRunner, "_run_stages", lambda self, view, *_: (1, 0 * view.mask))
+    run = SessionBackend.run
+    monkeypatch.setattr(
+        SessionBackend, "run", lambda self, name: self.load("scores", 0) if "stage" in name else run(self, name)
+    )
     result = bottles.inspect(draw_bottle(random, colour=(60, 190, 200)))
     assert (result.reason, result.regions[0].label, result.regions[0].score) == ("colour", "colour", result.score)
     assert result.heatmap()[300, 160] > 1 > result.heatmap()[30, 30]

@@ -82,18 +82,18 @@ def add_stages(program: ProgramBuilder, backbone: Backbone, subspaces: Sequence[
 
 def add_stage(program: ProgramBuilder, number: int, running: Tensor, carried: Tensor | None) -> None:
     """Gives `scores` and `done`, and what the next stage takes."""
-    scores, done = judged(running, program.given(f"exits{number}", 3), program.given("threshold", 2).along(0, 0, 1))
+    exits, threshold = program.given(f"exits{number}", 3), program.given("threshold", 2).along(0, 0, 1)
+    scores, done = running / exits.along(0, 0, 1), judged(running.max(), exits, threshold)[1]
     outputs = {f"map{number}": running, "scores": scores, "done": done}
     outputs |= {} if carried is None else {f"carried{number}": carried}
     program.graph(f"stage{number}", outputs, f"stage {number}", "stage", checked=f"map{number}")
 
 
-def judged(running: Tensor, exits: Tensor, threshold: Tensor) -> tuple[Tensor, Tensor]:
-    """The map in units of the stage's threshold, and 1 if its peak is sure. A NaN ends the cascade."""
+def judged(peak: Tensor, exits: Tensor, threshold: Tensor | float) -> tuple[Tensor, Tensor]:
+    """The score of a stage's peak, and 1 if it is sure. A NaN ends the cascade."""
     unit, accept_below, reject_above = exits.split()
-    scores = running / unit
-    peak = scores.max() / threshold
-    return scores, (~((peak >= accept_below) & (peak <= reject_above))).cast()
+    relative = (score := peak / unit) / threshold
+    return score, (~((relative >= accept_below) & (relative <= reject_above))).cast()
 
 
 def null_space_distances(cells: Tensor, subspace: Subspace) -> Tensor:
