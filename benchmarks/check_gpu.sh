@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Everything that needs a GPU, with no network and no data: the tests, compute-sanitizer if it is there, the benchmark.
-# It needs NumPy, OpenCV, ONNX Runtime, onnx, SciPy, threadpoolctl, pytest, torch and a cuda extra, and no install.
+# It needs NumPy, OpenCV, ONNX Runtime, onnx, SciPy, threadpoolctl, filelock, tqdm, pytest, torch and a cuda extra.
 # Given a model and its frames, it also times the cascade on each backend.
 set -euo pipefail
 cd "$(dirname "$0")/.."
