@@ -14,10 +14,10 @@ from edge_ad_export.precision import for_hosts
 from edge_ad_runtime.aliases import PathLike
 from edge_ad_runtime.backends import PRECISIONS, TOLERANCES
 from edge_ad_runtime.backends.choice import open_unchecked
+from edge_ad_runtime.backends.self_check import step_differences
 from edge_ad_runtime.errors import BackendError, InputError, ModelError, UnavailableError
 from edge_ad_runtime.files import write_file
 from edge_ad_runtime.model_file import ModelContents
-from edge_ad_runtime.probes import step_differences
 from edge_ad_runtime.program import Cascade
 
 from .progress import ProgressOption, reporting, track

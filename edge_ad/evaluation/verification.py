@@ -8,9 +8,9 @@ from functools import partial
 from edge_ad_runtime.backends import BACKENDS, TOLERANCES
 from edge_ad_runtime.backends.choice import check_name, open_unchecked
 from edge_ad_runtime.backends.engine_store import NoEnginesError
+from edge_ad_runtime.backends.self_check import step_differences
 from edge_ad_runtime.errors import BackendError, UnavailableError
 from edge_ad_runtime.model_file import ModelContents
-from edge_ad_runtime.probes import step_differences
 from edge_ad_runtime.program import Cascade
 from edge_ad_runtime.templates.detector import ENGINES, open_engine
 from edge_ad_runtime.templates.family import Template

@@ -28,18 +28,19 @@ def build_engine(tensorrt: Any, graph: bytes, precision: str) -> bytes:
     config = builder.create_builder_config()
     config.clear_flag(tensorrt.BuilderFlag.TF32)  # It would round the heads' products to 10 bits.
     config.max_aux_streams = 0
-    if precision == "fp16" and not is_typed:
+    if precision == "fp16" and not is_typed and (backbone := backbone_nodes(onnx.load_from_string(graph).graph)):
         config.set_flag(tensorrt.BuilderFlag.FP16)
         config.set_flag(tensorrt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
-        _hold_head_in_fp32(tensorrt, network, backbone_nodes(onnx.load_from_string(graph).graph))
+        _hold_head_in_fp32(tensorrt, network, backbone)
     return bytes(checked(builder.build_serialized_network(network, config), f"build an {precision} engine"))
 
 
 def _hold_head_in_fp32(tensorrt: Any, network: Any, backbone: set[str]) -> None:
-    """The parser names a layer after its node. Constants and indices take no precision."""
+    """The parser names a layer after its node. Constants and indices take no precision, and a comparison no type."""
+    unheld = tensorrt.LayerType.CAST, tensorrt.LayerType.IDENTITY, tensorrt.LayerType.CONSTANT
     for layer in map(network.get_layer, range(network.num_layers)):
-        is_float = all(layer.get_output(index).dtype == tensorrt.float32 for index in range(layer.num_outputs))
-        is_cast = layer.type in (tensorrt.LayerType.CAST, tensorrt.LayerType.IDENTITY)
-        if is_float and not is_cast and layer.type != tensorrt.LayerType.CONSTANT and layer.name not in backbone:
-            layer.precision = tensorrt.float32
-            layer.set_output_type(0, tensorrt.float32)
+        if layer.type not in unheld and layer.name not in backbone and layer.num_inputs:
+            if layer.get_input(0).dtype == tensorrt.float32:
+                layer.precision = tensorrt.float32
+            if layer.get_output(0).dtype == tensorrt.float32:
+                layer.set_output_type(0, tensorrt.float32)

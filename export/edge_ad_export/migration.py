@@ -39,6 +39,7 @@ from .preparation import (
 )
 
 STAGES = 4
+SAMPLED_CONTRAST = 1.15  # what the graph measures on real frames, over what the drivers did from every pixel
 MOST_SCALED_PER_TILE = 24  # in area
 
 
@@ -93,7 +94,7 @@ def _preparation(given: dict[str, Any], read: Read) -> Preparation:
     return Preparation(
         frames,
         (width, height),
-        _numbers([given["blank_contrast"]], 0, 255)[0],
+        SAMPLED_CONTRAST * _numbers([given["blank_contrast"]], 0, 255)[0],
         bool(given.get("mirrored")),
         None if alignment is None else _alignment(alignment, (height, width), read),
         None if appearance is None else _appearance(appearance, (height, width), read),

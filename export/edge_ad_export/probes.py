@@ -7,8 +7,8 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.backends.choice import open_unchecked
+from edge_ad_runtime.backends.self_check import answers
 from edge_ad_runtime.pixels import resize_matrix
-from edge_ad_runtime.probes import answers
 from edge_ad_runtime.program import Cascade, Exits, Limits, ProbeFrame, stage_limits
 
 from .geometry import MAP_STRIDE, Match, pose_matrix
@@ -39,19 +39,22 @@ FAILING: Limits = {
 
 
 def make_probe_frames(cascade: Cascade, preparation: Preparation) -> tuple[ProbeFrame, ...]:
-    good, anomalous = (
-        {name: PASSING.get(name, values) for name, values in cascade.limits.items()}
-        | stage_limits([Exits(threshold, 1, 1)] * len(cascade.exits), 1)
-        for threshold in (1e6, 1e-3)
-    )
-    cases = [good, anomalous, *(good | {name: values} for name, values in FAILING.items() if name in good)]
+    def passing(exits: Exits) -> Limits:
+        lenient = {name: PASSING.get(name, values) for name, values in cascade.limits.items()}
+        return lenient | stage_limits([exits] * len(cascade.exits), 1)
+
+    accepted, rejected, undecided = map(passing, (Exits(1e6, 1, 1), Exits(1e-3, 1, 1), Exits(1e6, 0, 1)))
+    rejected |= {"usual_likeness": (2,)} if "usual_likeness" in rejected else {}
+    cases = [accepted, rejected, *(undecided | {name: values} for name, values in FAILING.items() if name in undecided)]
     probes = []
     with closing(open_unchecked("cpu", cascade.program, threads=1)) as backend:
         for index, limits in enumerate(cases):
             picture = _picture(preparation, index)
-            names, rows = zip(*answers(backend, cascade, picture, limits), strict=True)
+            _, names, rows = zip(*answers(backend, cascade, picture, limits), strict=True)
             expected, is_map = np.array(rows), [[len(cascade.program.tensors[name]) > 1] for name in names]
-            least = np.where(is_map, LEAST_SHARE * expected[:, :1] + np.finfo(np.float32).tiny, LEAST_SCALE)
+            least = np.where(
+                is_map, LEAST_SHARE * abs(expected).max(1)[:, None] + np.finfo(np.float32).tiny, LEAST_SCALE
+            )
             probes.append(ProbeFrame(picture, limits, expected, np.maximum(abs(expected), least).astype(np.float32)))
     return tuple(probes)
 

@@ -1,8 +1,9 @@
 """A cascade, ready to judge frames: it runs the program, and turns its verdict into a Result."""
 
+import math
 import threading
 
-import numpy as np
+import cv2
 
 from .aliases import Array
 from .backends.choice import open_backend
@@ -19,6 +20,7 @@ class CascadeRunner:
         self, cascade: Cascade, exits: tuple[Exits, ...], backend: str, threads: int, threshold: float
     ) -> None:
         self._cascade, self._threshold = cascade, threshold
+        self._names: dict[float, str] = dict(enumerate(("", *cascade.reasons)))
         self._lock = threading.Lock()
         opened = open_backend(backend, cascade, threads)
         self.backend, self.precision = opened.name, opened.precision
@@ -31,16 +33,17 @@ class CascadeRunner:
         stages, verdict, scores = self._run(scaled, all_stages, clock)
         score, reason, label, has_part, has_pose, x, y, angle = verdict[:8].tolist()
         _, _, width, height = crop = self._cascade.frames.crop_box(size_of(frame))
-        names = {0: None, **dict(enumerate(self._cascade.reasons, 1))}
-        if reason not in names or label not in names:
-            raise BackendError(f"the verdict has a reason that the model does not name, on the {self.backend} backend")
+        if not {reason, label} <= self._names.keys() or (score > self._threshold and not reason):
+            raise BackendError(f"the verdict has no reason that the model names, on the {self.backend} backend")
         finding = Finding(score, stages, Pose(x * width, y * height, angle) if has_pose else None)
         if has_part:
             finding.map = PlacedMap(scores, self._cascade.canvas, verdict[8:].reshape(2, 3), crop, size_of(frame))
-            if name := names[label]:
-                finding.regions = [Region(box, peak, name) for box, peak in finding.map.boxes(self._threshold)]
-        if (name := names[reason]) and (reason != label or not finding.regions):
-            finding.fault = Region(crop, score, name)
+            if label:
+                finding.regions = [
+                    Region(box, peak, self._names[label]) for box, peak in finding.map.boxes(self._threshold)
+                ]
+        if reason and (reason != label or not finding.regions):
+            finding.fault = Region(crop, score, self._names[reason])
         clock.lap("regions")
         return finding
 
@@ -52,7 +55,7 @@ class CascadeRunner:
             stages = self._driver.run(all_stages, clock)
             verdict, scores = (self._driver.backend.read(name).copy() for name in ("verdict", "map"))
         # The map is checked too, since an engine's maximum may step over a NaN.
-        if not (np.isfinite(verdict).all() and np.isfinite(scores).all()):
+        if not math.isfinite(cv2.norm(verdict) + cv2.norm(scores)):
             raise BackendError(f"stage {stages} gave a score that is not finite on the {self.backend} backend")
         return stages, verdict, scores
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from .backends.self_check import ANSWER_SIZE
 from .limits import MAX_FRAME_PIXELS, MAX_TENSOR_VALUES
 from .placement import Axis
-from .probes import ANSWER_SIZE
 from .program import Cascade, Program, stage_limits
 
 VERDICT_SIZE = 14
@@ -20,14 +20,17 @@ def check_cascade(cascade: Cascade) -> None:
     _expect(program.tensors["scaled"] == (*scaled_hw, 3), "the scaled frame's size")
     _expect(frames.roi is None or program.tensors["roi"] == (*frames.roi.shape, 3) == (*scaled_hw, 3), "the ROI's size")
     _expect(program.tensors["verdict"] == (VERDICT_SIZE,) and len(program.tensors["map"]) == 2, "the verdict's shape")
-    _expect(all(map(_spans_tile, cascade.canvas)), "the canvas")
+    across, down = (
+        axis.tile[-1] / side for axis, side in zip(cascade.canvas, program.tensors["map"][::-1], strict=True)
+    )
+    _expect(across == down >= 1 and all(map(_spans_tile, cascade.canvas)), "the canvas")
     stages = sum(step.kind == "stage" for step in program.steps)
     _expect(len(cascade.exits) == len(cascade.shared_exits) == stages, "the number of stages")
     limits = cascade.limits | stage_limits(cascade.exits, 1)
     shapes = {name: program.tensors[name] for name in limits}
     for given in (limits, *(probe.limits for probe in cascade.probe_frames)):
         _expect({name: (len(values),) for name, values in given.items()} == shapes, "a limit's size")
-    answers = sum(bool(step.checked) for step in program.steps), ANSWER_SIZE
+    answers = sum(len(step.checked) for step in program.steps), ANSWER_SIZE
     for probe in cascade.probe_frames:
         is_whole = probe.picture.shape[2] == 3 and probe.expected.shape == probe.scales.shape == answers
         _expect(is_whole and probe.scales.min() > 0, "a probe frame")
@@ -45,9 +48,7 @@ def _check_steps(program: Program, written: set[str]) -> None:
         _expect(step.name.isidentifier() and is_graph == (step.name in program.graphs), f"the step {step.name!r}")
         _expect(is_graph or (moves_pixels and len(step.outputs) == 1), f"the step {step.name}")
         _expect(written >= {*step.inputs, *([step.when, *step.outputs] if step.when else [])}, "the steps' order")
-        _expect(
-            step.checked in (None, *step.outputs) and ("done" in step.outputs) == (step.kind == "stage"), "an output"
-        )
+        _expect({*step.checked} <= {*step.outputs} and ("done" in step.outputs) == (step.kind == "stage"), "an output")
         if step.rounds > 1:
             _expect(step.outputs[1] and program.tensors[step.inputs[0]] == program.tensors[step.outputs[0]], "a loop")
         written |= set(step.outputs)

@@ -26,14 +26,14 @@ class Driver:
 
     def __init__(self, program: Program, backend: Backend, roi: Array | None = None) -> None:
         self.program, self.backend = program, backend
-        self._pictures: dict[str, Array] = {}
+        self.pictures: dict[str, Array] = {}
         self._graph_inputs = {name for step in program.steps if step.name in program.graphs for name in step.inputs}
         if roi is not None:
             self.load("roi", to_bgr(roi))
 
     def load(self, name: str, values: Array) -> None:
         if name in self.program.pictures:
-            self._pictures[name] = values
+            self.pictures[name] = values
         if name in self._graph_inputs:
             self.backend.load(name, values)
 
@@ -57,7 +57,7 @@ class Driver:
     def run_step(self, step: Step) -> None:
         if step.name in self.program.graphs:
             return self._run_graph(step)
-        source, (height, width, _) = self._pictures[step.inputs[0]], self.program.tensors[step.outputs[0]]
+        source, (height, width, _) = self.pictures[step.inputs[0]], self.program.tensors[step.outputs[0]]
         if step.kind == "resize":
             return self.load(step.outputs[0], resize(source, (width, height)))
         self.load(step.outputs[0], remap(source, self.backend.read(step.inputs[1]).reshape(height, width, 2)))
@@ -71,4 +71,4 @@ class Driver:
                     break
 
     def _is_set(self, flag: str) -> bool:
-        return bool(self.backend.read(flag).flat[0] > 0)
+        return bool(self.backend.read(flag).item(0) > 0)

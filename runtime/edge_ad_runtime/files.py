@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,6 +36,8 @@ def replacing(target: Path) -> Iterator[BinaryIO]:
             yield file
         if target.exists():
             shutil.copymode(target, draft)
+            with suppress(AttributeError, OSError):  # Root must not take a model from the line's user.
+                os.chown(draft, target.stat().st_uid, target.stat().st_gid)
         draft.replace(target)
 
 

@@ -31,6 +31,8 @@ class FrameFormat:
 
     def crop_box(self, source_wh: Size) -> tuple[int, int, int, int]:
         """What is scaled of a frame of this size, as x, y, width, height."""
+        if self.crop == WHOLE_FRAME:
+            return 0, 0, *source_wh
         edges = [share * side for share, side in zip(self.crop, 2 * source_wh, strict=True)]
         left, top = (math.ceil(edge - 1e-6) for edge in edges[:2])  # inwards, so that nothing outside gets in
         right, bottom = (math.floor(edge + 1e-6) for edge in edges[2:])

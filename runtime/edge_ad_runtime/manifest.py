@@ -61,9 +61,8 @@ def parse(value: Any, schema: dict[str, Any], path: str, read: Read) -> Any:
 
 def _check(value: Any, schema: dict[str, Any], path: str) -> None:
     kind, allowed = _TYPES.get(type(value), "null"), schema["type"]
-    if (kind not in allowed and not (kind == "integer" and "number" in allowed)) or value not in schema.get(
-        "enum", [value]
-    ):
+    has_type = kind in allowed or (kind == "integer" and "number" in allowed)
+    if not has_type or value not in schema.get("enum", [value]):
         raise ValueError(f"expected {schema.get('enum', allowed)} at {path}, got {str(value)[:40]}")
     if kind in ("integer", "number", "array"):
         size, keys = (len(value), ("minItems", "maxItems")) if kind == "array" else (value, ("minimum", "maximum"))

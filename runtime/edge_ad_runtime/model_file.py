@@ -115,7 +115,7 @@ def _migrated(manifest: dict[str, Any], read: Read) -> Any:
         return import_module("edge_ad_export.migration").migrate(manifest, read)
     except (ImportError, BackendError) as error:
         raise ModelError(
-            f"it has format version {manifest['version']}, which cannot be migrated here ({error}); "
+            f"it has format version {manifest['version']}, and migrating needs onnx and ONNX Runtime; "
             "run edge-ad upgrade on it on a PC, and copy it back"
         ) from error
 

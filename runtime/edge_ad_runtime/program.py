@@ -23,7 +23,7 @@ class Step:
     phase: str  # what its time is counted as
     when: str | None = None  # a flag: the step runs only if this is set
     rounds: int = 1  # With more, its first output becomes its first input, and it runs again until its second is set.
-    checked: str | None = None  # the output that the self-check compares
+    checked: tuple[str, ...] = ()  # the outputs that the self-check compares
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +52,7 @@ class ProbeFrame:
 
     picture: Array  # uint8 BGR, enlarged in blocks to the scaled frame
     limits: Limits  # all of them, so that the answers hold whatever the model's become
-    expected: Array  # a row for each checked step
+    expected: Array  # a row for each checked output
     scales: Array  # what each difference is divided by
 
 

@@ -7,6 +7,7 @@ documents forbid. It works on a real driver as on the emulated one, and can be r
 import ctypes
 import enum
 import pickle
+from collections import defaultdict
 from types import ModuleType
 
 import numpy as np
@@ -35,7 +36,7 @@ def make_tensorrt(version):
     LayerType = enum.Enum("LayerType", ["CAST", "CONSTANT", "IDENTITY", "ELEMENTWISE"])
 
     class DataType(enum.Enum):
-        FLOAT, HALF, INT32, UINT8 = "float32", "float16", "int32", "uint8"
+        FLOAT, HALF, INT32, UINT8, BOOL = "float32", "float16", "int32", "uint8", "bool"
 
         @property
         def itemsize(self):
@@ -63,7 +64,11 @@ def make_tensorrt(version):
         dtype = property(lambda self: self._dtype)
 
     class ILayer(Strict):
-        name, type, num_outputs = property(lambda self: self._name), property(lambda self: self._type), 1
+        name, type = property(lambda self: self._name), property(lambda self: self._type)
+        num_inputs = property(lambda self: len(self._inputs))
+
+        def get_input(self, index):
+            return ITensor(dtype=self._inputs[index])
 
         def get_output(self, index):
             return ITensor(dtype=[self._dtype][index])
@@ -107,12 +112,29 @@ def make_tensorrt(version):
                 self._errors.append(error)
                 return False
             kinds = {"Cast": LayerType.CAST, "Identity": LayerType.IDENTITY}
+            typed = onnx.shape_inference.infer_shapes(onnx.load_from_string(model)).graph.value_info
+            named = {onnx.TensorProto.BOOL: DataType.BOOL, onnx.TensorProto.INT64: DataType.INT32}
+            types = defaultdict(lambda: DataType.FLOAT)
+            types |= {each.name: named.get(each.type.tensor_type.elem_type, DataType.FLOAT) for each in typed}
             self._network._graph = model
             self._network._layers = [
-                *(ILayer(name=each.name, type=LayerType.CONSTANT, dtype=DataType.FLOAT) for each in graph.initializer),
-                ILayer(name="(Unnamed Layer* 0) [Shuffle]", type=LayerType.ELEMENTWISE, dtype=DataType.INT32),
                 *(
-                    ILayer(name=node.name, type=kinds.get(node.op_type, LayerType.ELEMENTWISE), dtype=DataType.FLOAT)
+                    ILayer(name=each.name, type=LayerType.CONSTANT, dtype=DataType.FLOAT, inputs=[])
+                    for each in graph.initializer
+                ),
+                ILayer(
+                    name="(Unnamed Layer* 0) [Shuffle]",
+                    type=LayerType.ELEMENTWISE,
+                    dtype=DataType.INT32,
+                    inputs=[DataType.INT32],
+                ),
+                *(
+                    ILayer(
+                        name=node.name,
+                        type=kinds.get(node.op_type, LayerType.ELEMENTWISE),
+                        dtype=types[node.output[0]],
+                        inputs=[types[node.input[0]]],
+                    )
                     for node in graph.node
                 ),
             ]
@@ -137,7 +159,11 @@ def make_tensorrt(version):
             if "STRONGLY_TYPED" in network._flags and ("FP16" in flags or pinned):
                 return refuse(self._logger, "a strongly typed network takes no precisions")
             if "FP16" in flags:  # The builder may then halve any layer that is not held.
-                halved = {layer.name for layer in network._layers if layer.type == LayerType.ELEMENTWISE}
+                halved = {
+                    layer.name
+                    for layer in network._layers
+                    if layer.type == LayerType.ELEMENTWISE and layer._inputs == [DataType.FLOAT]
+                }
                 halved -= pinned if "OBEY_PRECISION_CONSTRAINTS" in flags else set()
                 graph = rounded(graph, lambda _: halved)
             typed = onnx.shape_inference.infer_shapes(onnx.load_from_string(network._graph)).graph

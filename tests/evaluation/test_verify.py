@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import edge_ad
+from edge_ad_runtime.backends.self_check import step_differences
 from edge_ad_runtime.backends.sessions import SessionBackend
 from edge_ad_runtime.templates.cpu import CpuEngine
 from planted import example
@@ -28,7 +29,7 @@ def test_a_fitted_model_passes(run, model_path):
 
 
 def test_the_probe_frames_give_every_reason_and_find_the_part(model):
-    checked = [step.name for step in model.cascade.program.steps if step.checked]
+    checked = [step.name for step in model.cascade.program.steps for _ in step.checked]
     answers = np.array([probe.expected for probe in model.cascade.probe_frames])
     assert answers[:, checked.index("verdict"), 1].tolist() == list(range(1 + len(model.cascade.reasons)))
     assert answers[:, checked.index("turn"), 3].min() > 0.6
@@ -40,7 +41,8 @@ def test_the_probe_frames_give_every_reason_and_find_the_part(model):
         ("search", b"Sqrt", b"Tanh", "choose"),
         ("refine0", b"Sin", b"Cos", "choose"),
         ("turn", b"Sin", b"Cos", "turn"),
-        ("grid", b"Sin", b"Tan", "stage1"),
+        ("grid", b"Sin", b"Tan", "grid"),
+        ("stage2", b"And", b"Xor", "stage2"),
         ("view", b"Sqrt", b"Tanh", "view"),
         ("verdict", b"Max", b"Min", "verdict"),
     ],
@@ -50,6 +52,14 @@ def test_the_self_check_covers_locating_and_the_frame_checks(run, model, with_gr
     status, output, _ = run("verify", "part.ead", "--backend", "cpu", "--json")
     (check,) = json.loads(output)["checks"]
     assert status == 2 and check["differences"][check["steps"].index(step)] > check["tolerance"]
+
+
+def test_a_grids_last_digit_does_not_fail_a_sound_backend(model, monkeypatch):
+    read = SessionBackend.read
+    monkeypatch.setattr(
+        SessionBackend, "read", lambda self, name: read(self, name) * np.float32(1 + 2e-6 * (name == "grid"))
+    )
+    assert max(step_differences(SessionBackend(model.cascade.program, 1), model.cascade).values()) < 1e-5
 
 
 def test_a_cpu_that_scores_wrongly_fails(run, model_path, monkeypatch):

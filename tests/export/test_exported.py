@@ -21,19 +21,8 @@ from planted import example
 from whole_graph import WholeGraph
 
 # Supported by docs/operators.md of onnx-tensorrt's 8.5-GA release. TensorRT-RTX accepts many more.
-TENSORRT_8_5 = {
-    "Abs",
-    "Add",
-    "And",
-    "ArgMax",
-    "AveragePool",
-    "Cast",
-    "Clip",
-    "Concat",
-    "Conv",
-    "Cos",
-    "Div",
-    "Floor",
+TENSORRT_8_5 = {"Abs", "Add", "And", "ArgMax", "Cast", "Clip", "Concat", "Conv", "Cos", "Div", "Floor"}
+TENSORRT_8_5 |= {
     "Gather",
     "Greater",
     "GreaterOrEqual",
@@ -45,25 +34,9 @@ TENSORRT_8_5 = {
     "Log",
     "MatMul",
     "Max",
-    "Min",
-    "Mul",
-    "Neg",
-    "Not",
-    "Or",
-    "Pad",
-    "ReduceMax",
-    "ReduceSum",
-    "Relu",
-    "Reshape",
-    "Resize",
-    "Sin",
-    "Slice",
-    "Sqrt",
-    "Sub",
-    "TopK",
-    "Transpose",
-    "Where",
 }
+TENSORRT_8_5 |= {"Min", "Mul", "Neg", "Not", "Or", "Pad", "ReduceMax", "ReduceSum", "Relu", "Reshape", "Resize"}
+TENSORRT_8_5 |= {"Sin", "Slice", "Sqrt", "Sub", "TopK", "Transpose", "Where"}
 SHAPES_ONLY = {"Reshape", "Slice", "ReduceSum", "Pad", "TopK", "Cast"}  # The only nodes that may read an int64.
 
 

@@ -1,6 +1,7 @@
 """Files that the released commits really wrote open whole, and judge as they did."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -54,6 +55,12 @@ def test_upgrading_replaces_only_what_it_was_asked_to(released, run, tmp_path):
     assert [template.name for template in edge_ad.load(old).templates] == ["mark"]
     status, _, error = run("upgrade", "other.ead")
     assert status == 2 and "damaged" in error and (tmp_path / "other.ead").read_bytes() == b"mine"
+
+
+@pytest.mark.skipif(os.geteuid(), reason="only root can give a file away")
+def test_upgrading_as_root_leaves_the_file_its_owners(released, run, tmp_path):
+    os.chown(old := shutil.copy(released / "3a8dc76-templates.ead", tmp_path / "part.ead"), 1234, 4321)
+    assert run("upgrade", old)[0] == 0 and (old.stat().st_uid, old.stat().st_gid) == (1234, 4321)
 
 
 def test_a_fit_over_an_old_model_keeps_its_settings_and_templates(released, model, tmp_path):

@@ -46,6 +46,7 @@ def rewrite(model_path, tmp_path):
         (lambda manifest: manifest["cascade"]["frames"].update(crop=[0.5, 0, 0.5, 1]), "crop"),
         (lambda manifest: manifest["cascade"]["frames"].update(roi=[1, 1]), "roi.bin is missing"),
         (lambda manifest: manifest["cascade"]["canvas"][0].update(tile=[9, 3]), "canvas"),
+        (lambda manifest: manifest["cascade"]["canvas"][0].update(tile=[0, 1e-9], canvas=[0, 1e-9]), "canvas"),
         (lambda manifest: manifest["cascade"]["limits"].update(least_presence=None), "least_presence"),
         (lambda manifest: manifest["cascade"]["limits"].update(pose_reach=[1]), "limit's size"),
         (lambda manifest: manifest["cascade"]["limits"].pop("blank_contrast"), "limit's size"),
@@ -58,6 +59,11 @@ def rewrite(model_path, tmp_path):
 def test_a_wrong_manifest_is_refused_with_the_cause(rewrite, edit, cause):
     with pytest.raises(ModelError, match=cause):
         edge_ad.Inspector(rewrite(edit))
+
+
+def test_a_reason_without_a_name_still_rejects(rewrite, bad_frames):
+    nameless = rewrite(lambda manifest: manifest["cascade"].update(reasons=[""] * 5))
+    assert edge_ad.Inspector(nameless).inspect(bad_frames["chip"]).defective
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "stage2.onnx is missing"), (b"junk", "graphs do not load")])

@@ -12,7 +12,9 @@ from ..preparation import BLOCK_SIDE, Appearance
 from .filters import block_means, convolve
 from .tensor import Tensor, concat, constant, floor, log, maximum, minimum, sqrt, where
 
-SAMPLE_CELL = 5  # Contrast is measured on one pixel of each such square, against the mean of 3 x 3 of them.
+ARM = 6  # pixels
+PIXELS_A_CROSS = 64
+CROSSES = (1500, 20_000)  # the least and the most
 DARK_OFFSET = 16  # grey levels, added before a ratio, so that noise in the shadows is no change of colour
 SATURATED = 245
 MOST_GAIN_BLOCKS = 4096
@@ -20,21 +22,35 @@ BLOCK_CELLS = BLOCK_SIDE // MAP_STRIDE
 
 
 def contrast_and_level(picture: Tensor, roi: Array | None) -> tuple[Tensor, Tensor]:
-    """The root mean square of the detail, and the mean, in grey levels. Uneven light is not detail."""
+    """The root mean square of the detail, and the mean, in grey levels.
+
+    Detail is a pixel less the mean of a cross around it. An even slope cancels, so uneven light is not detail.
+    """
     height, width, _ = picture.shape
-    cells = np.mgrid[:height:SAMPLE_CELL, :width:SAMPLE_CELL]
-    # An even grid would be blind to a weave of its own period. This generator's numbers never change.
-    y, x = cells + np.random.RandomState(0).randint(SAMPLE_CELL, size=cells.shape)
-    pixels = np.minimum(y, height - 1) * width + np.minimum(x, width - 1)
-    counts = np.ones(pixels.shape) if roi is None else resize(roi, (width, height)).ravel()[pixels] == 255
-    weights, total = constant(counts[None, None], np.int8).cast(), 3 * max(int(counts.sum()), 1)
-    samples = picture.reshape(-1, 3).take(pixels[None]).transpose(0, 3, 1, 2) * weights
+    crosses = _crosses(np.ones((height, width), bool) if roi is None else resize(roi, (width, height)) == 255)
+    samples = picture.reshape(-1, 3).take(crosses).reshape(len(crosses), -1)
+    detail, centres = (np.array([(4, -1, -1, -1, -1), (4, 0, 0, 0, 0)]) / 4 @ samples).split(axis=0)
+    return sqrt((detail * detail).sum() / samples.shape[1]), centres.sum() / samples.shape[1]
 
-    def around(values: Tensor) -> Tensor:
-        return Tensor("AveragePool", [values], values.shape, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1)
 
-    detail = (samples - around(samples) / maximum(around(weights), 1e-3)) * weights
-    return sqrt((detail * detail).sum() * (9 / 8 / total)), samples.sum() / total  # Each sample is a ninth of its mean.
+def _crosses(inside: Array) -> Array:
+    """5 x samples: the pixels of each cross, its centre first. An arm that would leave what is inspected is shorter."""
+    random, pixels = np.random.RandomState(0), np.flatnonzero(inside)  # This generator's numbers never change.
+    count = int(np.clip(len(pixels) // PIXELS_A_CROSS, *CROSSES))
+    # An even grid, or arms of one direction, would be blind to a weave of its own period.
+    centres = (pixels if len(pixels) else np.zeros(1, int))[
+        ((np.arange(count) + random.rand(count)) * len(pixels)).astype(int) // count
+    ]
+    heading, (y, x) = random.uniform(0, np.pi / 2, count), np.unravel_index(centres, inside.shape)
+    padded, crosses = np.pad(inside, ARM), [centres]
+    for angle in (heading, heading + np.pi / 2):
+        arm = np.zeros(count, int)
+        for length in range(1, ARM + 1):
+            down, across = np.rint(length * np.array([np.sin(angle), np.cos(angle)])).astype(int)
+            fits = padded[y + ARM + down, x + ARM + across] & padded[y + ARM - down, x + ARM - across]
+            arm = np.where(fits, down * inside.shape[1] + across, arm)
+        crosses += [centres + arm, centres - arm]
+    return np.array(crosses)
 
 
 def usual_blocks(appearance: Appearance) -> Array:

@@ -47,7 +47,7 @@ def add_locating(program: ProgramBuilder, preparation: Preparation, overview: st
 
     edges, pose = program["edges0"], _best(program["poses"])
     if not alignment.turns:
-        return program.graph("choose", {"pose": pose}, "locate", checked="pose")
+        return program.graph("choose", {"pose": pose}, "locate", checked=("pose",))
     if len(alignment.angles) == len(FULL_TURN):
         in_doubt, turned = _is_far(locator.sweep(edges, pose)), locator.swept(edges, pose)
     else:  # A full search tells a turned part from a missing or damaged one.
@@ -56,8 +56,8 @@ def add_locating(program: ProgramBuilder, preparation: Preparation, overview: st
         turned = where(
             (_likeness(turned) > _likeness(pose) + CLEARLY_BETTER) & (_likeness(turned) >= usual), turned, pose
         )
-    program.graph("choose", {"pose": pose, "in_doubt": in_doubt.cast()}, "locate", checked="pose")
-    program.graph("turn", {"pose": turned}, "locate", when="in_doubt", checked="pose")
+    program.graph("choose", {"pose": pose, "in_doubt": in_doubt.cast()}, "locate", checked=("pose", "in_doubt"))
+    program.graph("turn", {"pose": turned}, "locate", when="in_doubt", checked=("pose",))
 
 
 def edge_map(picture: Tensor) -> Tensor:

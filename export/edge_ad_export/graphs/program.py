@@ -61,7 +61,7 @@ class ProgramBuilder:
         phase: str,
         kind: Literal["graph", "stage"] = "graph",
         when: str | None = None,
-        checked: str | None = None,
+        checked: tuple[str, ...] = (),
     ) -> None:
         self._steps.append(Step(kind, name, input_names(outputs.values()), tuple(outputs), phase, when, 1, checked))
         self._shapes |= {output: tensor.shape for output, tensor in outputs.items()}

@@ -86,7 +86,7 @@ def add_stage(program: ProgramBuilder, number: int, running: Tensor, carried: Te
     scores, done = running / exits.along(0, 0, 1), judged(running.max(), exits, threshold)[1]
     outputs = {f"map{number}": running, "scores": scores, "done": done}
     outputs |= {} if carried is None else {f"carried{number}": carried}
-    program.graph(f"stage{number}", outputs, f"stage {number}", "stage", checked=f"map{number}")
+    program.graph(f"stage{number}", outputs, f"stage {number}", "stage", checked=(f"map{number}", "done"))
 
 
 def judged(peak: Tensor, exits: Tensor, threshold: Tensor | float) -> tuple[Tensor, Tensor]:

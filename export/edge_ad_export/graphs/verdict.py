@@ -33,7 +33,7 @@ def add_verdict(program: ProgramBuilder, preparation: Preparation) -> None:
     label = label * (peak > threshold).cast() * has_part
     score = where(fault > GOOD, maximum(peak, FAULT_SCORE * threshold_above), peak)
     verdict = [score, where(fault > GOOD, fault, label), label, has_part, *_placement(program, preparation, has_part)]
-    program.graph("verdict", {"verdict": concat(verdict), "map": scores}, "regions", checked="verdict")
+    program.graph("verdict", {"verdict": concat(verdict), "map": scores}, "regions", checked=("verdict", "map"))
 
 
 def _tint_scores(program: ProgramBuilder, appearance: Appearance) -> Tensor:

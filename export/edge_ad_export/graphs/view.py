@@ -49,7 +49,7 @@ def add_view(program: ProgramBuilder, preparation: Preparation, overview: str) -
             usual = (usual * gain).clip(0, 255)
             tile = usual + (tile - usual) * inside
     measures = concat([*contrast_and_level(picture, preparation.frames.roi), gain, presence])
-    program.graph("view", {"tile": tile, **outputs, "measures": measures}, "prepare", checked="measures")
+    program.graph("view", {"tile": tile, **outputs, "measures": measures}, "prepare", checked=("measures",))
 
 
 def _aligned(program: ProgramBuilder, preparation: Preparation) -> tuple[Tensor, Tensor]:
@@ -64,7 +64,7 @@ def _aligned(program: ProgramBuilder, preparation: Preparation) -> tuple[Tensor,
     # (x, y, 1) is y (0, 1, 0) + (x, 0, 1), so the whole grid is one thin product.
     first_rows = np.stack([np.tile((0, 1, 0), (width, 1)), np.stack([x, 0 * x, 0 * x + 1], axis=1)]) @ to_pixels
     grid = np.stack([y, 0 * y + 1], axis=1) @ first_rows.reshape(2, -1)
-    program.graph("grid", {"grid": grid, "to_frame": to_frame}, "prepare")
+    program.graph("grid", {"grid": grid, "to_frame": to_frame}, "prepare", checked=("grid",))
     program.warp("scaled", "grid", "warped")
     known = alignment.known > 0
     first, last = known.argmax(axis=1), np.where(known, np.arange(width), -1).max(axis=1)

@@ -37,6 +37,9 @@ Cascade::Cascade(const Archive& archive, const Field& given, bool has_templates,
     for (const auto& limit : limits_) loaded.insert(limit.first);
     program_.check_order(loaded);
     expect(program_.has_shape("verdict", {VERDICT_SIZE}), "the verdict's shape is not valid");
+    const double stride = axes_[0].tile.back() / double(program_.shapes.at("map").at(1));
+    expect(stride >= 1 && axes_[1].tile.back() == stride * double(program_.shapes.at("map")[0]),
+           "the canvas is not the map's");
     for (const Field& probe : given["probe_frames"].items()) probe_frames_.emplace_back(probe, program_);
     for (const Step& step : program_.steps) {
         if (step.is_graph()) graphs_[step.name] = archive.read(step.name + ".onnx", MAX_MODEL_BYTES);
@@ -101,7 +104,7 @@ Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) cons
              network->backend, " backend");
     const auto name_of = [&](int field) -> const std::string& {
         if (!(values(field) >= 1 && values(field) <= float(reasons_.size())))
-            fail(EDGE_AD_BACKEND_ERROR, "the verdict has a reason that the model does not name");
+            fail(EDGE_AD_BACKEND_ERROR, "the verdict has no reason that the model names");
         return reasons_[size_t(values(field)) - 1];
     };
     const cv::Rect crop = frames.crop_box(frame.pixels.size());
@@ -115,7 +118,7 @@ Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) cons
                        frame.pixels.size()};
         if (values(LABEL)) verdict.regions = verdict.map->regions(threshold_, name_of(LABEL));
     }
-    if (values(REASON) && (values(REASON) != values(LABEL) || verdict.regions.empty()))
+    if (values(REASON) ? values(REASON) != values(LABEL) || verdict.regions.empty() : verdict.score > threshold_)
         verdict.fault = {crop, verdict.score, name_of(REASON)};
     return verdict;
 }

@@ -25,7 +25,7 @@ Driver::Driver(const Network& network, const cv::Mat& roi)
     : network_(network), gpu_allocator_(nullptr, network.runtime.api->ReleaseAllocator) {
     std::set<std::string> on_host = {"done"};
     for (const Step& step : network.program.steps) {
-        on_host.insert(step.checked);
+        on_host.insert(step.checked.begin(), step.checked.end());
         if (step.kind != "stage") on_host.insert(step.inputs.begin(), step.inputs.end());
     }
     for (const Step& step : network.program.steps)

@@ -1,8 +1,8 @@
 // Run a program's steps: move pixels with OpenCV, and leave every decision to the graphs.
 #pragma once
 
-#include "program.hpp"
 #include "backends/providers.hpp"
+#include "program.hpp"
 
 namespace ead {
 

@@ -12,7 +12,7 @@ struct ProbeFrame {
 
     cv::Mat picture;
     Limits limits;
-    cv::Mat1f expected, scales;  // a row for each checked step
+    cv::Mat1f expected, scales;  // a row for each checked output
 };
 
 }  // namespace ead

@@ -10,8 +10,8 @@ Program::Program(const Field& given)
     : shapes(given["tensors"].as<decltype(shapes)>()), pictures(given["pictures"].as<decltype(pictures)>()) {
     using Names = std::vector<std::string>;
     for (const Field& step : given["steps"].items())
-        steps.push_back({step["kind"].text(), step["name"].text(), step["when"].text(), step["checked"].text(),
-                         step["inputs"].as<Names>(), step["outputs"].as<Names>(), step["rounds"].as<int>()});
+        steps.push_back({step["kind"].text(), step["name"].text(), step["when"].text(), step["inputs"].as<Names>(),
+                         step["outputs"].as<Names>(), step["checked"].as<Names>(), step["rounds"].as<int>()});
     double values = 0;
     for (const auto& [name, shape] : shapes)
         values += std::accumulate(shape.begin(), shape.end(), 1.0, std::multiplies());
@@ -24,9 +24,10 @@ void Program::check_order(std::set<std::string> written) const {
     const auto count = [](const std::vector<std::string>& names, const std::set<std::string>& among) {
         return size_t(std::count_if(names.begin(), names.end(), [&](const auto& name) { return among.count(name); }));
     };
-    for (const auto& [kind, name, when, checked, inputs, outputs, rounds] : steps) {
+    for (const auto& [kind, name, when, inputs, outputs, checked, rounds] : steps) {
         const auto require = [step = name](bool holds) { expect(holds, "the step ", step, " is not valid"); };
-        require(count(inputs, written) == inputs.size() && (checked.empty() || count(outputs, {checked})));
+        require(count(inputs, written) == inputs.size() &&
+                count(checked, {outputs.begin(), outputs.end()}) == checked.size());
         require(when.empty() || (written.count(when) && count(outputs, written) == outputs.size()));
         require((count(outputs, {"done"}) > 0) == (kind == "stage"));
         require(rounds == 1 || (outputs.size() > 1 && has_shape(inputs.at(0), shapes.at(outputs[0]))));

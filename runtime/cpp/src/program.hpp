@@ -11,8 +11,8 @@ namespace ead {
 using Limits = std::map<std::string, std::vector<float>>;
 
 struct Step {
-    std::string kind, name, when, checked;
-    std::vector<std::string> inputs, outputs;
+    std::string kind, name, when;
+    std::vector<std::string> inputs, outputs, checked;
     int rounds;
 
     bool is_graph() const { return kind == "graph" || kind == "stage"; }

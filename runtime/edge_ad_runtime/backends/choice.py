@@ -10,9 +10,9 @@ from typing import TypeVar
 from ..errors import BackendError, UnavailableError
 from ..gpu.discovery import find_gpu
 from ..gpu.installing import swap_onnxruntime
-from ..probes import step_differences
 from ..program import Cascade, Program
 from . import BACKENDS, CUDA_PROVIDER, TOLERANCES, Backend
+from .self_check import step_differences
 
 Opened = TypeVar("Opened")
 PACKAGES = {"tensorrt": "tensorrt", "cuda": "onnxruntime"}
