@@ -3,19 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import cv2
 import numpy as np
 
-from edge_ad_export.geometry import Match, pose_matrix, slopes, wrap_angle
+from edge_ad_export.geometry import FULL_TURN, Match, pose_matrix, slopes, wrap_angle
+from edge_ad_export.graphs.locating import add_pose_search
 from edge_ad_export.graphs.locator import Locator
-from edge_ad_export.graphs.program import compiled
+from edge_ad_export.graphs.program import ProgramBuilder
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.pixels import size_of, warp_affine
 
 from .augmentation import BUMP_DEGREES
+from .views import open_driver
 
 ROUNDS = 3
 MOST_AVERAGED = 48
@@ -48,20 +49,29 @@ def learn_reference(edge_maps: Sequence[Array], seen: Array, mode: str) -> Refer
     alike = np.nan_to_num(np.corrcoef([edges[seen > 0] + np.linspace(0, 1e-3, int(seen.sum())) for edges in averaged]))
     reference = _mean([averaged[int(np.median(alike, axis=1).argmax())]], [np.eye(3)], seen)
     rotates = mode == "rotate"
-    turns = rotates
-
-    def locate_all(edge_maps: Sequence[Array]) -> list[Match]:
-        locate = compiled(partial(Locator(reference, pivot_xy, turns, seen).locate, any_angle=rotates), seen.shape)
-        return [Match(*locate(edges).tolist()) for edges in edge_maps]
+    angles, turns = FULL_TURN if rotates else (0,), rotates
 
     for _ in range(ROUNDS):
         pivot_xy, _ = _pivot(reference)
-        matches = locate_all(averaged)
+        matches = locate_all(Locator(reference, pivot_xy, turns, seen), averaged, angles)
         back = np.linalg.inv(pose_matrix(_usual_pose(matches), pivot_xy))
         reference = _mean(averaged, [pose_matrix(match, pivot_xy) @ back for match in matches], seen)
         turns = rotates or _pivot(reference)[1] > ROUND_BELOW
     pivot_xy, _ = _pivot(reference)
-    return Reference(mode, reference, pivot_xy, turns, locate_all(edge_maps))
+    return Reference(
+        mode, reference, pivot_xy, turns, locate_all(Locator(reference, pivot_xy, turns, seen), edge_maps, angles)
+    )
+
+
+def locate_all(locator: Locator, edge_maps: Sequence[Array], angles: Sequence[int]) -> list[Match]:
+    program, matches = ProgramBuilder(), []
+    add_pose_search(program, locator, program.given("edges", *edge_maps[0].shape), angles)
+    driver = open_driver(program)
+    for edges in edge_maps:
+        driver.load("edges", edges)
+        driver.run()
+        matches.append(Match(*driver.backend.read("pose").tolist()))
+    return matches
 
 
 def sound(matches: Sequence[Match]) -> list[Match]:

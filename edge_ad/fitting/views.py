@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from edge_ad_export.geometry import Match
-from edge_ad_export.graphs.locator import add_locating
+from edge_ad_export.graphs.locating import add_locating
 from edge_ad_export.graphs.program import ProgramBuilder
 from edge_ad_export.graphs.verdict import REASONS, add_verdict
 from edge_ad_export.graphs.view import add_frame, add_view

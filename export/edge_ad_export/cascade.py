@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from edge_ad_runtime.program import Cascade, Exits
 
-from .graphs.locator import add_locating
+from .graphs.locating import add_locating
 from .graphs.program import ProgramBuilder
 from .graphs.verdict import REASONS, add_verdict
 from .graphs.view import add_frame, add_view

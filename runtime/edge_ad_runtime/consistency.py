@@ -41,18 +41,20 @@ def _check_steps(program: Program, written: set[str]) -> None:
     """A tensor that nothing wrote for this frame would hold the last frame's values."""
     _expect(sum(map(math.prod, program.tensors.values())) <= MAX_TENSOR_VALUES, "the tensors' size")
     _expect(all(program.tensors[name][2:] == (3,) for name in program.pictures), "a picture's shape")
+    by_flag: dict[str | None, set[str]] = {None: written}  # What a flag's steps write is only for those steps.
     for step in program.steps:
         is_graph = step.kind in ("graph", "stage")
         pictures = [name in program.pictures for name in step.inputs + step.outputs]
         moves_pixels = pictures == ([True, False, True] if step.kind == "warp" else [True, True])
         _expect(step.name.isidentifier() and is_graph == (step.name in program.graphs), f"the step {step.name!r}")
         _expect(is_graph or (moves_pixels and len(step.outputs) == 1), f"the step {step.name}")
-        _expect(written >= {*step.inputs, *([step.when, *step.outputs] if step.when else [])}, "the steps' order")
+        own = by_flag.setdefault(step.when, set())
+        _expect(step.when in (None, *written) and written | own >= {*step.inputs}, "the steps' order")
         _expect({*step.checked} <= {*step.outputs} and ("done" in step.outputs) == (step.kind == "stage"), "an output")
         if step.rounds > 1:
             _expect(step.outputs[1] and program.tensors[step.inputs[0]] == program.tensors[step.outputs[0]], "a loop")
-        written |= set(step.outputs)
-    _expect({"verdict", "map"} <= written <= set(program.tensors), "the list of steps or tensors")
+        own |= set(step.outputs)
+    _expect({"verdict", "map"} <= written and set().union(*by_flag.values()) <= set(program.tensors), "a tensor")
 
 
 def _spans_tile(axis: Axis) -> bool:

@@ -27,7 +27,7 @@ class Driver:
     def __init__(self, program: Program, backend: Backend, roi: Array | None = None) -> None:
         self.program, self.backend = program, backend
         self.pictures: dict[str, Array] = {}
-        self._graph_inputs = {name for step in program.steps if step.name in program.graphs for name in step.inputs}
+        self._graph_inputs = {name for step in program.graph_steps for name in step.inputs}
         if roi is not None:
             self.load("roi", to_bgr(roi))
 

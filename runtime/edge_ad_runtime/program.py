@@ -33,6 +33,11 @@ class Program:
     pictures: tuple[str, ...]  # the tensors of uint8; all others are float32
     graphs: dict[str, bytes]  # by the step's name
 
+    @property
+    def graph_steps(self) -> list[Step]:
+        """One for each graph, though several may run it."""
+        return list({step.name: step for step in self.steps if step.name in self.graphs}.values())
+
     def dtype(self, tensor: str) -> type[np.generic]:
         return np.uint8 if tensor in self.pictures else np.float32
 

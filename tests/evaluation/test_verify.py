@@ -40,7 +40,7 @@ def test_the_probe_frames_give_every_reason_and_find_the_part(model):
     [
         ("search", b"Sqrt", b"Tanh", "choose"),
         ("refine0", b"Sin", b"Cos", "choose"),
-        ("turn", b"Sin", b"Cos", "turn"),
+        ("search_all", b"Sin", b"Tan", "turn"),
         ("grid", b"Sin", b"Tan", "grid"),
         ("stage2", b"And", b"Xor", "stage2"),
         ("view", b"Sqrt", b"Tanh", "view"),

@@ -1,11 +1,9 @@
-from functools import partial
-
 import cv2
 import numpy as np
 import pytest
 
-from edge_ad.fitting.alignment import learn_reference, tolerances
-from edge_ad_export.geometry import Canvas, Match, pose_matrix, wrap_angle
+from edge_ad.fitting.alignment import learn_reference, locate_all, tolerances
+from edge_ad_export.geometry import FULL_TURN, Canvas, Match, pose_matrix, wrap_angle
 from edge_ad_export.graphs.locator import Locator, edge_map
 from edge_ad_export.graphs.program import compiled
 from edge_ad_runtime.pixels import remap, resize
@@ -39,10 +37,7 @@ def test_a_nearly_symmetric_part_is_found_at_its_true_angle(move, shape):
     poses = random.uniform((-35, -35, -180), (35, 35, 180), (60, 3))
     edges = [noisy_edges(move(draw(shape), *pose), random) for pose in poses]
     reference = learn_reference(edges[:20], SEEN, "rotate")
-    locate = compiled(
-        partial(Locator(reference.edges, reference.pivot_xy, True, SEEN).locate, any_angle=True), SEEN.shape
-    )
-    found = [Match(*locate(each).tolist()) for each in edges[20:]]
+    found = locate_all(Locator(reference.edges, reference.pivot_xy, True, SEEN), edges[20:], FULL_TURN)
     errors = np.array([match.angle for match in found]) - poses[20:, 2]
     assert np.abs(wrap_angle(errors - errors[0])).max() < 3
     # Undoing each found pose must bring the part's centre to one place.

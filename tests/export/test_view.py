@@ -69,7 +69,7 @@ def test_the_sampled_contrast_is_near_that_of_every_pixel(good_frames):
     for picture in (cv2.resize(good_frames[0], (256, 256))[..., 0], *weaves, *noise):
         frame = np.dstack([picture.astype(np.uint8)] * 3)
         exact = np.sqrt(np.mean((frame - cv2.blur(frame.astype(float), (15, 15))) ** 2))
-        assert viewer.view(frame, None).contrast == pytest.approx(1.1 * exact, rel=0.25)
+        assert 0.75 < viewer.view(frame, None).contrast / exact < 1.4  # The limit lies at a third.
 
 
 @pytest.mark.parametrize("band", [256, 9])

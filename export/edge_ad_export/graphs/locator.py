@@ -1,6 +1,6 @@
 """Find a part's shift and turn: a coarse search by correlation, then Gauss-Newton steps on finer edge maps.
 
-Poses are rows of x, y, angle and likeness, as in `Match`. Several are refined at once.
+A pose is x, y, angle and likeness, as in `Match`.
 """
 
 import math
@@ -12,52 +12,16 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 
-from ..geometry import ANGLE_STEP, FULL_TURN, LEAST_SIDE, seen_in_edge_map, slopes, wrap_angle
-from ..preparation import Preparation
+from ..geometry import ANGLE_STEP, LEAST_SIDE, slopes, wrap_angle
 from .filters import circular_correlation, convolve, cross_correlation, grid_sample, pyr_down
-from .program import ProgramBuilder
 from .tensor import Tensor, concat, constant, floor, maximum, modulo, sin, sqrt, where
 
 SEARCH_PIXELS = 2000  # Edge maps are halved until they are this small.
 SWEEP_ANGLES = 180
 RIVAL_SHARE = 0.9  # of the best correlation; a second angle this good is refined too
-MOST_STEPS = 6  # on each level
 LONGEST_STEP = 1.5  # pixels
-SETTLED_STEP = 0.03
 DAMPING = 0.003  # of the stiffest direction; it holds still what the part's shape leaves open
-CLEARLY_BETTER = 0.1  # in likeness
 WHOLLY = 0.99  # the share of a sample that must come from pixels that count
-
-
-def add_locating(program: ProgramBuilder, preparation: Preparation, overview: str) -> None:
-    """Gives `pose`. The costly part of a full turn is a graph of its own, which only frames in doubt pay for."""
-    alignment = preparation.alignment
-    assert alignment
-    seen = seen_in_edge_map(preparation.frames.roi, alignment.size_wh)
-    locator = Locator(alignment.reference, alignment.pivot_xy, alignment.turns, seen)
-    # A frame of even sides would be halved on the way in any case.
-    is_on_the_way = not any(side % 2 for side in preparation.frames.scaled_wh)
-    program.resize(overview if is_on_the_way else "scaled", "guide", alignment.size_wh, "locate")
-    pyramid = locator.pyramid(edge_map(program["guide"]))
-    outputs = {f"edges{depth}": edges for depth, edges in enumerate(pyramid)}
-    program.graph("search", outputs | {"poses": locator.levels[-1].search(pyramid[-1], alignment.angles)}, "locate")
-    for depth in reversed(range(len(pyramid))):
-        poses, longest = locator.levels[depth].step(program[f"edges{depth}"], program["poses"])
-        program.loop(f"refine{depth}", "poses", poses, longest < SETTLED_STEP, MOST_STEPS, "locate")
-
-    edges, pose = program["edges0"], _best(program["poses"])
-    if not alignment.turns:
-        return program.graph("choose", {"pose": pose}, "locate", checked=("pose",))
-    if len(alignment.angles) == len(FULL_TURN):
-        in_doubt, turned = _is_far(locator.sweep(edges, pose)), locator.swept(edges, pose)
-    else:  # A full search tells a turned part from a missing or damaged one.
-        usual = program.limit("usual_likeness", alignment.usual_likeness)
-        in_doubt, turned = _likeness(pose) < usual, locator.locate(edges, any_angle=True)
-        turned = where(
-            (_likeness(turned) > _likeness(pose) + CLEARLY_BETTER) & (_likeness(turned) >= usual), turned, pose
-        )
-    program.graph("choose", {"pose": pose, "in_doubt": in_doubt.cast()}, "locate", checked=("pose", "in_doubt"))
-    program.graph("turn", {"pose": turned}, "locate", when="in_doubt", checked=("pose",))
 
 
 def edge_map(picture: Tensor) -> Tensor:
@@ -98,13 +62,8 @@ class Locator:
     def pyramid(self, edges: Tensor) -> list[Tensor]:
         return list(accumulate(self.levels[1:], lambda finer, _: pyr_down(finer), initial=edges))
 
-    def locate(self, edges: Tensor, any_angle: bool) -> Tensor:
-        """The best pose anywhere in the frame, in one graph: it takes every step, where a driver would stop early."""
-        pyramid = self.pyramid(edges)
-        poses = self.levels[-1].search(pyramid[-1], FULL_TURN if any_angle else [0])
-        for level, level_edges in zip(self.levels[::-1], pyramid[::-1], strict=True):
-            poses = level.refine(level_edges, poses)
-        return self.swept(edges, _best(poses)) if any_angle else _best(poses)
+    def search(self, coarsest_edges: Tensor, angles: Sequence[int]) -> dict[str, Tensor]:
+        return self.levels[-1].search(coarsest_edges, angles)
 
     def sweep(self, edges: Tensor, pose: Tensor) -> Tensor:
         """The further turn about the pivot at which rings through the frame best fit those through the reference.
@@ -120,12 +79,6 @@ class Locator:
             for image, at in ((edges, pose), (level.reference, constant(np.zeros(4))))
         )
         return wrapped(circular_correlation(found, usual * radii).argmax() * (360 / SWEEP_ANGLES))
-
-    def swept(self, edges: Tensor, pose: Tensor) -> Tensor:
-        """The pose after that turn, if that is a better one."""
-        turn, pose = self.sweep(edges, pose), pose.reshape(1, 4)
-        turned = self.levels[0].refine(edges, pose + turn * (0, 0, 1, 0))
-        return _best(concat([pose, where(_is_far(turn), turned, pose)], axis=0))
 
 
 class Level:
@@ -147,8 +100,8 @@ class Level:
     def to_picture(self, poses: Tensor) -> Tensor:
         return to_picture(poses, self._pivot_xy, self.reference.shape[::-1], self._stride)
 
-    def search(self, edges: Tensor, angles: Sequence[int]) -> Tensor:
-        """The best whole shift at the best angle and, if the angles reach that far, at its rival."""
+    def search(self, edges: Tensor, angles: Sequence[int]) -> dict[str, Tensor]:
+        """`start`, the best whole shift at the best angle. With angles far from it, also `rival` and `has_rival`."""
         rows, columns = (cv2.getOptimalDFTSize(2 * side) for side in edges.shape)
         turned, counts = self._sample(self.reference, self.to_picture(constant([(0, 0, -each, 0) for each in angles])))
         turned = _centred(turned, counts)
@@ -156,36 +109,37 @@ class Level:
         centred = _centred(edges.reshape(1, -1), constant(self._seen.reshape(1, -1))).reshape(*edges.shape)
         fits = cross_correlation(centred, patterns, (rows, columns)).reshape(len(angles), -1)
         peaks = fits.max(1).reshape(-1)
-        chosen = peaks.argmax()
+
+        def pose_at(chosen: Tensor) -> Tensor:
+            place = fits.take(chosen).reshape(-1).argmax()
+            shift = concat([modulo(place, columns), floor(place / columns)])
+            shift = shift - (2 * shift > (columns, rows)).cast() * (columns, rows)
+            return concat([shift * self._stride, constant([(angle, 0) for angle in angles]).take(chosen).reshape(2)])
+
+        best = peaks.argmax()
         is_far = np.array([[abs(wrap_angle(one - other)) > 2 * ANGLE_STEP for one in angles] for other in angles])
-        if is_far.any():
-            others = peaks * constant(is_far).take(chosen).reshape(-1)
-            chosen = concat([chosen, where(others.max() > RIVAL_SHARE * peaks.max(), others.argmax(), chosen)])
-        place = fits.take(chosen).argmax()
-        shift = concat([modulo(place, columns), floor(place / columns)])
-        shift = shift - (2 * shift > (columns, rows)).cast() * (columns, rows)
-        return concat([shift * self._stride, constant([(angle, 0) for angle in angles]).take(chosen)])
+        if not is_far.any():
+            return {"start": pose_at(best)}
+        others = peaks * constant(is_far).take(best).reshape(-1)
+        has_rival = others.max() > RIVAL_SHARE * peaks.max()
+        rival = pose_at(where(has_rival, others.argmax(), best))
+        return {"start": pose_at(best), "rival": rival, "has_rival": has_rival.cast()}
 
-    def refine(self, edges: Tensor, poses: Tensor) -> Tensor:
-        for _ in range(MOST_STEPS):
-            poses, _ = self.step(edges, poses)
-        return poses
-
-    def step(self, edges: Tensor, poses: Tensor) -> tuple[Tensor, Tensor]:
-        """The poses after one Gauss-Newton step, with their likeness before it, and the longest move."""
-        count, matrices = poses.shape[0], self.to_picture(poses)
-        found, counts = self._sample(edges, matrices)
+    def step(self, edges: Tensor, pose: Tensor) -> tuple[Tensor, Tensor]:
+        """The pose after one Gauss-Newton step, with its likeness before it, and the longest move."""
+        matrix = self.to_picture(pose)
+        found, counts = self._sample(edges, matrix)
         if not self._seen.all():
             counts = counts * self._seen.ravel()
         found, expected = _centred(found, counts), _centred(self.reference.reshape(-1), counts)
         shared, energy, own = ((a * b).sum(-1) for a, b in ((found, expected), (expected, expected), (found, found)))
         error = expected - found * (energy / maximum(shared, 1e-6))  # The frame is brought to the reference's contrast.
-        move = (self._solver @ error.reshape(count, -1, 1)).reshape(count, 1, 3).clip(-LONGEST_STEP, LONGEST_STEP)
-        # Its shift is along the reference's axes, which the matrices turn into the frame's.
+        move = (self._solver @ error.reshape(-1, 1)).reshape(1, 1, 3).clip(-LONGEST_STEP, LONGEST_STEP)
+        # Its shift is along the reference's axes, which the matrix turns into the frame's.
         to_pixels = np.outer((1, 1, 0), self.reference.shape[::-1]) * self._stride / 2
-        shift, turn = move @ (matrices * to_pixels), move @ np.c_[[0, 0, math.degrees(1 / self.radius)]]
-        change = concat([shift, turn, shared / sqrt(energy * own + 1e-12)]).reshape(count, 4)
-        return poses * (1, 1, 1, 0) + change, abs(move).max()
+        shift, turn = move @ (matrix * to_pixels), move @ np.c_[[0, 0, math.degrees(1 / self.radius)]]
+        change = concat([shift, turn, shared / sqrt(energy * own + 1e-12)]).reshape(4)
+        return pose * (1, 1, 1, 0) + change, abs(move).max()
 
     def _sample(self, image: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         """Poses x 1 x pixels: the image where each pose puts the reference's pixels, and 1 where that counts."""
@@ -200,17 +154,3 @@ class Level:
 
 def _centred(values: Tensor, counts: Tensor) -> Tensor:
     return (values - (values * counts).sum(-1) / maximum(counts.sum(-1), 1)) * counts
-
-
-def _likeness(pose: Tensor) -> Tensor:
-    return pose.along(-1, 3, 4)
-
-
-def _is_far(turn: Tensor) -> Tensor:
-    return abs(turn) > ANGLE_STEP / 2
-
-
-def _best(poses: Tensor) -> Tensor:
-    if poses.shape[0] > 1:
-        poses = poses.take(_likeness(poses).reshape(-1).argmax())
-    return wrapped(poses.reshape(4), (0, 0, 1, 0))

@@ -63,13 +63,16 @@ class ProgramBuilder:
         when: str | None = None,
         checked: tuple[str, ...] = (),
     ) -> None:
+        """A name that comes again runs the same graph again."""
         self._steps.append(Step(kind, name, input_names(outputs.values()), tuple(outputs), phase, when, 1, checked))
         self._shapes |= {output: tensor.shape for output, tensor in outputs.items()}
-        self._graphs[name] = serialize(name, outputs)
+        self._graphs[name] = self._graphs.get(name) or serialize(name, outputs)
 
-    def loop(self, name: str, state: str, following: Tensor, is_settled: Tensor, rounds: int, phase: str) -> None:
-        """Replace a tensor by what follows from it, until it is settled."""
-        self.graph(name, {f"next_{state}": following, "settled": is_settled.cast()}, phase)
+    def loop(
+        self, name: str, state: str, outputs: Mapping[str, Tensor], rounds: int, phase: str, when: str | None
+    ) -> None:
+        """Replace `state` by the first output until the second is set."""
+        self.graph(name, outputs, phase, when=when)
         step = self._steps.pop()
         self._steps.append(replace(step, inputs=tuple(dict.fromkeys((state, *step.inputs))), rounds=rounds))
 

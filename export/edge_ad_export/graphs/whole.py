@@ -36,7 +36,9 @@ def whole_graph(cascade: Cascade) -> bytes:
         tensors |= {"scaled": tensors["scaled"] * inside, "roi": concat(3 * [inside * 255])}
     for step in cascade.program.steps:
         for name, output in _outputs(cascade.program, step, tensors).items():
-            tensors[name] = where(tensors[step.when] > 0, output, tensors[name]) if step.when else output
+            tensors[name] = (
+                where(tensors[step.when] > 0, output, tensors[name]) if step.when and name in tensors else output
+            )
 
     score, reason, _, has_part, has_pose, pose, to_crop = tensors["verdict"].split(1, 1, 1, 1, 1, 3, 6)
     scores = where(has_part > 0, _in_frame(tensors["map"], to_crop, cascade), score)
@@ -58,7 +60,7 @@ def _outputs(program: Program, step: Step, tensors: dict[str, Tensor]) -> dict[s
             outputs = inline(program.graphs[step.name], tensors | {step.inputs[0]: state})
             following, flag = (outputs[name] for name in step.outputs[:2])
             state, is_settled = where(is_settled, state, following), is_settled | (flag > 0)
-        return {step.inputs[0]: state}
+        return {step.inputs[0]: state, step.outputs[0]: state}
     if step.name in program.graphs:
         return inline(program.graphs[step.name], tensors)
     planes, (height, width, _) = tensors[step.inputs[0]].transpose(2, 0, 1), program.tensors[step.outputs[0]]

@@ -42,7 +42,8 @@ Cascade::Cascade(const Archive& archive, const Field& given, bool has_templates,
            "the canvas is not the map's");
     for (const Field& probe : given["probe_frames"].items()) probe_frames_.emplace_back(probe, program_);
     for (const Step& step : program_.steps) {
-        if (step.is_graph()) graphs_[step.name] = archive.read(step.name + ".onnx", MAX_MODEL_BYTES);
+        if (step.is_graph() && !graphs_.count(step.name))
+            graphs_[step.name] = archive.read(step.name + ".onnx", MAX_MODEL_BYTES);
         if (step.kind == "stage") stages_key_ += cv::format("%08x", archive.checksum(step.name + ".onnx"));
     }
 }

@@ -11,7 +11,7 @@ Network::Network(const OnnxRuntime& library, const Program& steps, const Graphs&
     : runtime(library), program(steps), backend(std::move(kind)), environment(runtime.environment()) {
     int stages = 0;
     for (const Step& step : program.steps) {
-        if (!step.is_graph()) continue;
+        if (!step.is_graph() || sessions.count(step.name)) continue;
         const auto options = step.kind == "stage"
                                  ? session_options(runtime, backend, threads, engines / std::to_string(++stages))
                                  : session_options(runtime, "cpu", 1, {});

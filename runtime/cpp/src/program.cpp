@@ -24,19 +24,21 @@ void Program::check_order(std::set<std::string> written) const {
     const auto count = [](const std::vector<std::string>& names, const std::set<std::string>& among) {
         return size_t(std::count_if(names.begin(), names.end(), [&](const auto& name) { return among.count(name); }));
     };
+    std::map<std::string, std::set<std::string>> by_flag;  // What a flag's steps write is only for those steps.
     for (const auto& [kind, name, when, inputs, outputs, checked, rounds] : steps) {
         const auto require = [step = name](bool holds) { expect(holds, "the step ", step, " is not valid"); };
-        require(count(inputs, written) == inputs.size() &&
+        std::set<std::string>& ready = when.empty() ? written : by_flag[when];
+        if (!when.empty()) ready.insert(written.begin(), written.end());
+        require(count(inputs, ready) == inputs.size() &&
                 count(checked, {outputs.begin(), outputs.end()}) == checked.size());
-        require(when.empty() || (written.count(when) && count(outputs, written) == outputs.size()));
+        require(when.empty() || written.count(when));
         require((count(outputs, {"done"}) > 0) == (kind == "stage"));
         require(rounds == 1 || (outputs.size() > 1 && has_shape(inputs.at(0), shapes.at(outputs[0]))));
         if (kind == "resize" || kind == "warp")
             require(inputs.size() == 1u + (kind == "warp") && pictures.count(inputs[0]) &&
                     pictures.count(outputs.at(0)));
-        written.insert(outputs.begin(), outputs.end());
+        for (const std::string& output : outputs) require(shapes.count(*ready.insert(output).first));
     }
-    for (const std::string& name : written) expect(shapes.count(name), "the tensor ", name, " is missing");
     expect(written.count("verdict") && written.count("map"), "no step gives the verdict");
 }
 

@@ -44,7 +44,7 @@ class SessionBackend:
         self._arrays: dict[str, Array] = {}
         self._values: dict[str, Any] = {}
         self._runs: dict[str, tuple[Session, Any, list[str]]] = {}
-        steps = [step for step in program.steps if step.name in program.graphs]
+        steps = program.graph_steps
         on_gpu = [step for step in steps if step.kind == "stage" and open_on_gpu]
         on_host = {name for step in steps if step not in on_gpu for name in step.inputs + step.outputs}
         self._on_gpu = {name for step in on_gpu for name in step.outputs} - on_host - {"done"}

@@ -45,8 +45,7 @@ class TensorRtBackend:
                 self._held: list[Any] = []
                 device.on_close(_drop_in_reverse, self._held)
                 self._held.append(created(tensorrt.Runtime, tensorrt))
-                steps = (step for step in program.steps if step.name in program.graphs)
-                self._graphs = {step.name: self._record(step, engines[step.name]) for step in steps}
+                self._graphs = {step.name: self._record(step, engines[step.name]) for step in program.graph_steps}
             unless_opened.pop_all()
 
     def load(self, name: str, values: Array) -> None:
