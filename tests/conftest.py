@@ -12,11 +12,18 @@ import pytest
 
 import edge_ad
 from edge_ad.cli import main
-from edge_ad.fitting import cross_validation, model_selection, preprocessing, presets, resolution, validation
+from edge_ad.fitting import cross_validation, model_selection, pca, preprocessing, presets, resolution, validation
 from edge_ad.sources.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.errors import UnavailableError
 from edge_ad_runtime.gpu.device import Device
 from edge_ad_runtime.templates import compiler
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """For `-n 2 --dist loadgroup`: a folder's tests share its fixtures and builds, so they stay in one process."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -111,6 +118,7 @@ def fit_once():
 
 
 def shortened(monkeypatch):
+    monkeypatch.setattr(pca, "POWER_STEPS", 1)
     monkeypatch.setattr(cross_validation, "LEAST_VIEWS", 100)
     monkeypatch.setattr(validation, "PLANTED_OF_A_KIND", 4)
     monkeypatch.setattr(validation, "DISTURBED_OF_A_KIND", 12)

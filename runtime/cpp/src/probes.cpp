@@ -9,6 +9,8 @@ ProbeFrame::ProbeFrame(const Field& given, const Program& program)
       limits(given["limits"].as<Limits>()),
       expected(given["expected"].array(CV_32F)),
       scales(given["scales"].array(CV_32F)) {
+    for (const auto& [name, values] : limits)
+        expect(program.has_shape(name, {int64_t(values.size())}), "a probe frame's ", name, " is not valid");
     cv::Size answers(ANSWER_SIZE, 0);
     for (const Step& step : program.steps) answers.height += int(step.checked.size());
     expect(expected.size() == answers && scales.size() == answers && highest(-scales) < 0,
