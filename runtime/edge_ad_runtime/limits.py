@@ -7,6 +7,5 @@ MAX_MANIFEST_BYTES = 8_000_000
 MAX_PATTERN_SIDE = 257  # The CPU sums a row's squares in float32, ...
 MAX_PATTERN_PIXELS = 65_536  # ... and the GPU a window's in 32 bits, both exactly.
 MAX_TIER_VARIANTS = 256
-MAX_TEMPLATE_LEVEL = 14
 MAX_TENSOR_VALUES = 600_000_000  # in all that a model's steps pass on
 MOST_REGIONS = 100  # A ruined large frame has thousands, and boxing them would hold up the line.
