@@ -35,12 +35,11 @@ def contrast_and_level(picture: Tensor, roi: Array | None) -> tuple[Tensor, Tens
 
 def _crosses(inside: Array) -> Array:
     """5 x samples: the pixels of each cross, its centre first. An arm that would leave what is inspected is shorter."""
-    random, pixels = np.random.RandomState(0), np.flatnonzero(inside)  # This generator's numbers never change.
+    random = np.random.RandomState(0)  # This generator's numbers never change.
+    pixels = np.flatnonzero(inside) if inside.any() else np.zeros(1, int)
     count = int(np.clip(len(pixels) // PIXELS_A_CROSS, *CROSSES))
     # An even grid, or arms of one direction, would be blind to a weave of its own period.
-    centres = (pixels if len(pixels) else np.zeros(1, int))[
-        ((np.arange(count) + random.rand(count)) * len(pixels)).astype(int) // count
-    ]
+    centres = pixels[((np.arange(count) + random.rand(count)) * len(pixels)).astype(int) // count]
     heading, (y, x) = random.uniform(0, np.pi / 2, count), np.unravel_index(centres, inside.shape)
     padded, crosses = np.pad(inside, ARM), [centres]
     for angle in (heading, heading + np.pi / 2):

@@ -86,13 +86,11 @@ def _in_frame(scores: Tensor, to_crop: Tensor, cascade: Cascade) -> Tensor:
     )
     across, down, determinant = (x - left) / width - first_x, (y[:, None] - top) / height - first_y, a * d - b * c
     on_canvas = (d * across - b * down) / determinant, (a * down - c * across) / determinant
-    places = concat(
-        [_to_tile(*pair).reshape(len(y), len(x), 1) for pair in zip(cascade.canvas, on_canvas, strict=True)]
-    )
-    reached = [
-        (at >= axis.canvas[0]) & (at <= axis.canvas[-1]) for axis, at in zip(cascade.canvas, on_canvas, strict=True)
-    ]
-    return grid_sample(scores, places, "border").reshape(len(y), len(x)) * (reached[0] & reached[1]).cast()
+    places, reached = [], []
+    for axis, at in zip(cascade.canvas, on_canvas, strict=True):
+        places.append(_to_tile(axis, at).reshape(*at.shape, 1))
+        reached.append((at >= axis.canvas[0]) & (at <= axis.canvas[-1]))
+    return grid_sample(scores, concat(places), "border").reshape(len(y), len(x)) * (reached[0] & reached[1]).cast()
 
 
 def _to_tile(axis: Axis, on_canvas: Tensor) -> Tensor:
