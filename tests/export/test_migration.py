@@ -13,6 +13,7 @@ import pytest
 
 import edge_ad
 from cpp_fuzz import places, zipped
+from edge_ad.cli import upgrade
 from edge_ad.fitting.settings import given_settings
 from edge_ad_export.model_writer import model_entries
 
@@ -61,6 +62,14 @@ def test_upgrading_replaces_only_what_it_was_asked_to(released, run, tmp_path):
 def test_upgrading_as_root_leaves_the_file_its_owners(released, run, tmp_path):
     os.chown(old := shutil.copy(released / "3a8dc76-templates.ead", tmp_path / "part.ead"), 1234, 4321)
     assert run("upgrade", old)[0] == 0 and (old.stat().st_uid, old.stat().st_gid) == (1234, 4321)
+
+
+def test_upgrading_keeps_what_another_writer_saved_meanwhile(released, run, tmp_path, monkeypatch):
+    old, locked = shutil.copy(released / "3a8dc76-both.ead", tmp_path / "part.ead"), upgrade.locked
+    monkeypatch.setattr(
+        upgrade, "locked", lambda path: edge_ad.load(old).remove_template("mark").save(old) or locked(path)
+    )
+    assert run("upgrade", old)[0] == 0 and not edge_ad.load(old).templates
 
 
 def test_a_fit_over_an_old_model_keeps_its_settings_and_templates(released, model, tmp_path):

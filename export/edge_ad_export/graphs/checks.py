@@ -9,7 +9,7 @@ from edge_ad_runtime.pixels import resize
 
 from ..geometry import MAP_STRIDE
 from ..preparation import BLOCK_SIDE, Appearance
-from .filters import block_means, convolve
+from .filters import block_means, centred, convolve
 from .tensor import Tensor, concat, constant, floor, log, maximum, minimum, sqrt, where
 
 ARM = 6  # pixels
@@ -74,8 +74,7 @@ def compare_appearance(
     tints = tints * whole * (minimum(found, usual) < SATURATED).cast()
 
     counts = whole.reshape(1, -1)
-    planes = found.reshape(3, -1), constant(usual.reshape(3, -1))
-    ours, theirs = ((each - (each * counts).sum(1) / maximum(counts.sum(1), 1)) * counts for each in planes)
+    ours, theirs = (centred(each, counts) for each in (found.reshape(3, -1), constant(usual.reshape(3, -1))))
     presence = (ours * theirs).sum() / maximum(sqrt((ours * ours).sum() * (theirs * theirs).sum()), 1e-3)
     return gain, presence, convolve(tints, [1 / 3] * 3, [1 / 3] * 3)
 

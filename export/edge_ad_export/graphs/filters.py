@@ -10,7 +10,7 @@ from edge_ad_runtime.aliases import Size
 from edge_ad_runtime.pixels import resize_plan
 
 from . import tensor
-from .tensor import Operand, Tensor, as_tensor, concat, constant, floor, integers, modulo
+from .tensor import Operand, Tensor, as_tensor, concat, constant, floor, integers, maximum, modulo
 
 MOST_MATRIX_SIDE = 128
 BORDERS = {"reflect": cv2.BORDER_REFLECT_101, "edge": cv2.BORDER_REPLICATE}
@@ -74,6 +74,11 @@ def resize(planes: Tensor, size_wh: Size, linear_up_to: float = 0) -> Tensor:
             planes = (down @ planes @ across.T).clip(0, 255)
         planes = rounded(planes)
     return planes
+
+
+def centred(values: Tensor, counts: Tensor) -> Tensor:
+    """Less their mean along the last axis, where `counts` is 1; elsewhere 0."""
+    return (values - (values * counts).sum(-1) / maximum(counts.sum(-1), 1)) * counts
 
 
 def rounded(values: Tensor) -> Tensor:

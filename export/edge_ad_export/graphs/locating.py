@@ -34,7 +34,7 @@ def add_pose_search(
 ) -> None:
     """The best pose near any of these angles, anywhere in the frame. Below `usual_likeness` all angles are tried."""
     pyramid = locator.pyramid(edges)
-    starts = locator.search(pyramid[-1], angles)
+    starts = locator.levels[-1].search(pyramid[-1], angles)
     program.graph("search", {f"edges{depth}": each for depth, each in enumerate(pyramid)} | starts, PHASE)
     best = _refine_starts(program, locator, "rival" in starts)
 
@@ -48,7 +48,7 @@ def add_pose_search(
         usual, pose = program.limit("usual_likeness", usual_likeness), _tidied(best)
         outputs = {"pose": pose, "near_pose": pose, "in_doubt": (_likeness(pose) < usual).cast()}
         program.graph("choose", outputs, PHASE, checked=("pose", "in_doubt"))
-        starts = locator.search(program[f"edges{len(pyramid) - 1}"], FULL_TURN)
+        starts = locator.levels[-1].search(program[f"edges{len(pyramid) - 1}"], FULL_TURN)
         program.graph("search_all", {name: starts[name] for name in ("start", "rival")}, PHASE, when="in_doubt")
         _sweep(program, locator, _refine_starts(program, locator, True, "in_doubt"), {}, "in_doubt")
         _refine(program, locator, [0], "in_doubt")

@@ -13,7 +13,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 
 from ..geometry import ANGLE_STEP, LEAST_SIDE, slopes, wrap_angle
-from .filters import circular_correlation, convolve, cross_correlation, grid_sample, pyr_down
+from .filters import centred, circular_correlation, convolve, cross_correlation, grid_sample, pyr_down
 from .tensor import Tensor, concat, constant, floor, maximum, modulo, sin, sqrt, where
 
 SEARCH_PIXELS = 2000  # Edge maps are halved until they are this small.
@@ -62,9 +62,6 @@ class Locator:
     def pyramid(self, edges: Tensor) -> list[Tensor]:
         return list(accumulate(self.levels[1:], lambda finer, _: pyr_down(finer), initial=edges))
 
-    def search(self, coarsest_edges: Tensor, angles: Sequence[int]) -> dict[str, Tensor]:
-        return self.levels[-1].search(coarsest_edges, angles)
-
     def sweep(self, edges: Tensor, pose: Tensor) -> Tensor:
         """The further turn about the pivot at which rings through the frame best fit those through the reference.
 
@@ -104,10 +101,10 @@ class Level:
         """`start`, the best whole shift at the best angle. With angles far from it, also `rival` and `has_rival`."""
         rows, columns = (cv2.getOptimalDFTSize(2 * side) for side in edges.shape)
         turned, counts = self._sample(self.reference, self.to_picture(constant([(0, 0, -each, 0) for each in angles])))
-        turned = _centred(turned, counts)
+        turned = centred(turned, counts)
         patterns = (turned / maximum(sqrt((turned * turned).sum(-1)), 1e-6)).reshape(-1, *edges.shape)
-        centred = _centred(edges.reshape(1, -1), constant(self._seen.reshape(1, -1))).reshape(*edges.shape)
-        fits = cross_correlation(centred, patterns, (rows, columns)).reshape(len(angles), -1)
+        image = centred(edges.reshape(1, -1), constant(self._seen.reshape(1, -1))).reshape(*edges.shape)
+        fits = cross_correlation(image, patterns, (rows, columns)).reshape(len(angles), -1)
         peaks = fits.max(1).reshape(-1)
 
         def pose_at(chosen: Tensor) -> Tensor:
@@ -131,7 +128,7 @@ class Level:
         found, counts = self._sample(edges, matrix)
         if not self._seen.all():
             counts = counts * self._seen.ravel()
-        found, expected = _centred(found, counts), _centred(self.reference.reshape(-1), counts)
+        found, expected = centred(found, counts), centred(self.reference.reshape(-1), counts)
         shared, energy, own = ((a * b).sum(-1) for a, b in ((found, expected), (expected, expected), (found, found)))
         error = expected - found * (energy / maximum(shared, 1e-6))  # The frame is brought to the reference's contrast.
         move = (self._solver @ error.reshape(-1, 1)).reshape(1, 1, 3).clip(-LONGEST_STEP, LONGEST_STEP)
@@ -150,7 +147,3 @@ class Level:
         else:
             inside = grid_sample(constant(self._seen), places, "zeros") > WHOLLY
         return grid_sample(image, places, "border").reshape(*shape), inside.cast().reshape(*shape)
-
-
-def _centred(values: Tensor, counts: Tensor) -> Tensor:
-    return (values - (values * counts).sum(-1) / maximum(counts.sum(-1), 1)) * counts
