@@ -1,7 +1,7 @@
-"""Print the accuracy tables for a folder of data sets: each preset, on all training images and on eight.
+"""Print the accuracy tables for a folder of data sets: each preset, on all training images and on ten.
 
 python benchmarks/accuracy.py DATA_DIR
-python benchmarks/accuracy.py DATA_DIR bottle capsule --preset default --images all
+python benchmarks/accuracy.py DATA_DIR bottle capsule --preset default --images all --seed 0 1 2 --dirty
 """
 
 import argparse
@@ -11,10 +11,12 @@ import time
 from itertools import product
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import edge_ad
 from data_sets import open_sets
+from edge_ad.evaluation.dataset import read_ground_truth, read_layout
 from edge_ad.evaluation.metrics import auroc
 from edge_ad.fitting.presets import PRESETS
 from edge_ad.sources.folders import list_images
@@ -30,12 +32,14 @@ CAVEAT = (
 
 
 def percent(rate):
-    return "" if rate is None else f"{100 * rate:.1f}"
+    return None if rate is None else 100 * rate
 
 
 def stages_alone(model, judgements):
-    """The image AUROC of each stage's own map, with no check of pose, presence or colour."""
+    """The image AUROC of each stage's own map, with no check of the whole frame. Only for a model of one look."""
     cascade, count, peaks = model.cascade, len(model.exits), []
+    if len(model.summary["looks"]) > 1:
+        return [None] * count
     driver = Driver(cascade.program, SessionBackend(cascade.program, choose_threads(None)), cascade.frames.roi)
     driver.load_limits(cascade.limits | stage_limits(model.exits, 1))
     for judgement in judgements:
@@ -49,39 +53,77 @@ def stages_alone(model, judgements):
     return [auroc(stage[is_good], stage[~is_good]) for stage in np.transpose(peaks)]
 
 
+def box_overlap(model, labelled):
+    """Over the caught defects with masks: the median intersection over union of the first box and the mask's."""
+    overlaps = []
+    with edge_ad.Inspector(model) as inspector:
+        for image in (each for each in labelled if each.mask):
+            frame = edge_ad.read_image(image.path)
+            if regions := inspector.inspect(frame).regions:
+                mask = read_ground_truth(image.mask, frame.shape[1::-1]).astype(np.uint8)
+                corners, sizes = np.split(np.array([regions[0].box, cv2.boundingRect(mask)]), 2, axis=1)
+                common = ((corners + sizes).min(axis=0) - corners.max(axis=0)).clip(0).prod()
+                overlaps.append(common / (sizes.prod(axis=1).sum() - common))
+    return np.median(overlaps) if overlaps else None
+
+
 def file_bytes(model):
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "part.ead"))
         return path.stat().st_size
 
 
-def measure(folder, images, **settings):
+def training_paths(folder, images, random):
     paths = list_images(str(folder / "train" / "good"), recursive=False)
-    if images is not None:
-        paths = np.random.default_rng(settings["seed"]).permutation(paths)[:images].tolist()
+    return paths if images is None else random.permutation(paths)[:images].tolist()
+
+
+def measure(folder, images, dirty, beside, **settings):
+    random, labelled = np.random.default_rng(settings["seed"]), read_layout(folder)
+    paths, mixed_in = training_paths(folder, images, random), []
+    if dirty:  # At least half of the defects stay to be tested, so a large set loses some good images.
+        bad = random.permutation([image.path for image in labelled if image.bad]).tolist()
+        mixed_in = bad[: min(len(paths) // 9, len(bad) // 2)]
+        paths = paths[: 9 * len(mixed_in)] + mixed_in
+    paths += training_paths(beside, len(paths), random) if beside else []
     start = time.perf_counter()
     model = edge_ad.fit(paths, progress=None, **settings)
     seconds = time.perf_counter() - start
     full, lazy = (edge_ad.evaluate(model, folder, all_stages=all_stages) for all_stages in (True, False))
     if full.errors or full.image_auroc is None:
         raise SystemExit("\n".join(full.errors) or f"{folder} needs both good and bad test images")
-    summary = model.summary
-    return lazy, {
-        "Alignment": summary["align"],
+
+    def recall(run):
+        unseen = [each for each in run.images if each.label != "good" and each.source not in mixed_in]
+        return percent(np.mean([each.verdict == "defective" for each in unseen]))
+
+    summary, stages = model.summary, stages_alone(model, full.images)
+    return {
         "Image AUROC, all stages": percent(full.image_auroc),
         "Image AUROC, early exit": percent(lazy.image_auroc),
-        **{f"Stage {number} alone": percent(area) for number, area in enumerate(stages_alone(model, full.images), 1)},
-        "Recall, all stages": percent(full.recall),
-        "Recall, early exit": percent(lazy.recall),
-        "False rejects, early exit": f"{lazy.false_rejects} of {lazy.good}",
-        "Good parts leaving at stage 1, 2, 3, 4": ", ".join(map(str, lazy.exits["good"])),
+        **{f"Stage {number} alone": percent(area) for number, area in enumerate(stages, 1)},
+        "Recall, all stages": recall(full),
+        "Recall, early exit": recall(lazy),
+        "Good test images": lazy.good,
+        "False rejects, early exit": percent(lazy.false_rejects / lazy.good),
+        "The most that fit expected": percent(summary["expected_false_rejects"][1]),
+        "Good parts leaving early": percent(sum(lazy.exits["good"][:-1]) / lazy.good),
         "Pixel AUROC, all stages": percent(full.pixel_auroc),
-        "Pixel AUROC, early exit": percent(lazy.pixel_auroc),
         "AU-PRO, all stages": percent(full.au_pro),
+        "Box overlap": percent(box_overlap(model, labelled)),
         "Planted defects caught": percent(summary["planted_caught"] / summary["planted_defects"]),
-        "Training images left out": f"{summary['outliers']} of {summary['outliers'] + summary['images']}",
-        "Fit, seconds": f"{seconds:.0f}",
-        "Model, MB": f"{file_bytes(model) / 1e6:.1f}",
+        "Training images": len(paths),
+        "of which left out": summary["outliers"],
+        "Looks": len(summary["looks"]),
+        "Fit, seconds": seconds,
+        "Model, MB": file_bytes(model) / 1e6,
+    }
+
+
+def mean_over_seeds(folder, images, seeds, **settings):
+    runs = [measure(folder, images, seed=seed, **settings) for seed in seeds]
+    return {
+        row: None if any(run[row] is None for run in runs) else np.mean([run[row] for run in runs]) for row in runs[0]
     }
 
 
@@ -92,15 +134,18 @@ def print_columns(names, columns):
 
 
 def print_table(sets, images, **settings):
-    runs, columns = zip(*(measure(folder, images, **settings) for folder in sets.values()), strict=True)
+    columns = [mean_over_seeds(folder, images, **settings) for folder in sets.values()]
     print(f"\nPreset {settings['preset']}, fitted on {images or 'all'} images:\n")
-    print_columns(sets, columns)
-    good = sum(run.good for run in runs)
+    print_columns(sets, [{row: "" if each is None else f"{each:.1f}" for row, each in run.items()} for run in columns])
+
+    def mean(row, weights=None):
+        return f"{np.average([each[row] for each in columns], weights=weights):.1f}"
+
+    good = [column["Good test images"] for column in columns]
     print(
-        f"\nWith early exit: mean AUROC {percent(np.mean([run.image_auroc for run in runs]))}, "
-        f"{percent(sum(run.false_rejects for run in runs) / good)}% of all good images rejected, "
-        f"mean recall {percent(np.mean([run.recall for run in runs]))}%, "
-        f"{percent(sum(sum(run.exits['good'][:-1]) for run in runs) / good)}% of good images leave before stage 4.",
+        f"\nMean AUROC with all stages {mean('Image AUROC, all stages')}. With early exit: mean recall "
+        f"{mean('Recall, early exit')}%, {mean('False rejects, early exit', good)}% of all good images rejected, and "
+        f"{mean('Good parts leaving early', good)}% of them leave before stage 4.",
         flush=True,
     )
 
@@ -114,17 +159,19 @@ def main(arguments=None):
     parser.add_argument("data", type=Path, help="a folder of data sets in the MVTec layout, or VisA's folder")
     parser.add_argument("sets", nargs="*", help="by default, all")
     parser.add_argument("--preset", nargs="+", choices=PRESETS, default=list(PRESETS))
-    parser.add_argument("--images", nargs="+", type=count, default=[None, 8], help="how many to fit on, or all")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--images", nargs="+", type=count, default=[None, 10], help="how many to fit on, or all")
+    parser.add_argument("--seed", nargs="+", type=int, default=[0], help="figures are the mean over these")
+    parser.add_argument("--dirty", action="store_true", help="a tenth of the training images are defective")
+    parser.add_argument("--beside", type=Path, help="a set whose good images are fitted too, as many again")
     parser.add_argument("--align", default="auto")
     parser.add_argument("--min-defect", type=float)
     options = parser.parse_args(arguments)
     logging.getLogger("edge_ad").setLevel(logging.ERROR)
-    settings = {name: getattr(options, name) for name in ("seed", "align", "min_defect")}
+    settings = {name: getattr(options, name) for name in ("align", "min_defect", "dirty", "beside")}
     print(CAVEAT)
     with open_sets(options.data, options.sets) as sets:
         for images, preset in product(options.images, options.preset):
-            print_table(sets, images, preset=preset, **settings)
+            print_table(sets, images, preset=preset, seeds=options.seed, **settings)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ import cv2
 import numpy as np
 
 import edge_ad
-from accuracy import percent, print_columns
+from accuracy import print_columns
 from contenders import open_contender, peer_input
 from data_sets import good_test_frames, open_sets
 from edge_ad.evaluation.metrics import auroc
@@ -164,7 +164,7 @@ def main():
     mean = {who: np.mean([areas[who] for areas in by_set.values()]) for who in trained}
     print("Image AUROC:\n")
     print_columns(
-        [*by_set, "Mean"], [{who: percent(areas[who]) for who in trained} for areas in [*by_set.values(), mean]]
+        [*by_set, "Mean"], [{who: f"{100 * areas[who]:.1f}" for who in trained} for areas in [*by_set.values(), mean]]
     )
 
     folder, size = folders[options.sets[0]], "{1} x {0}".format(*frames[0].shape)

@@ -1,6 +1,6 @@
-"""Move, turn, dim and brighten the test frames, then spoil good ones in ways that tolerance must not hide.
+"""Move the test frames and let them drift, then spoil good ones in ways that tolerance must not hide.
 
-python benchmarks/robustness.py DATA_DIR bottle capsule cubes
+python benchmarks/robustness.py DATA_DIR bottle capsule screw cubes
 """
 
 import argparse
@@ -29,6 +29,31 @@ def tinted(frame, gains_bgr):
     return (np.atleast_3d(frame) * gains_bgr).clip(0, 255).astype(np.uint8)
 
 
+def zoomed(frame, zoom):
+    height, width = frame.shape[:2]
+    motion = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), 0, zoom)
+    return cv2.warpAffine(frame, motion, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+
+def with_gamma(frame, gamma):
+    return cv2.LUT(frame, np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8))
+
+
+def noisy(frame, deviation, index):
+    return np.rint(frame + np.random.default_rng(index).normal(0, deviation, frame.shape)).clip(0, 255).astype(np.uint8)
+
+
+def compressed(frame, quality):
+    return cv2.imdecode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], cv2.IMREAD_UNCHANGED)
+
+
+def barred(frame):
+    """Moved to the right, with a black bar in the strip that came into view."""
+    frame, (height, width) = moved(frame, 0.04, 0, 0), frame.shape[:2]
+    frame[height // 10 : height // 3, : width * 3 // 100] = 0
+    return frame
+
+
 def emptied(frame):
     """The frame's corner, mirrored until it fills the frame."""
     height, width = frame.shape[:2]
@@ -43,10 +68,18 @@ TOLERATED = {
     "20% dimmer": lambda frame, index: cv2.convertScaleAbs(frame, alpha=0.8),
     "10% brighter": lambda frame, index: cv2.convertScaleAbs(frame, alpha=1.1),
     "Moved, turned and dimmer": lambda frame, index: cv2.convertScaleAbs(moved(frame, 0.03, 4, index), alpha=0.8),
+    "Noise of deviation 5": lambda frame, index: noisy(frame, 5, index),
+    "Gamma 0.8 or 1.2": lambda frame, index: with_gamma(frame, (0.8, 1.2)[index % 2]),
+    "White balance off by 5%": lambda frame, index: tinted(frame, ((0.95, 1, 1.05), (1.05, 1, 0.95))[index % 2]),
+    "JPEG at quality 60": lambda frame, index: compressed(frame, 60),
+    "3% larger or smaller": lambda frame, index: zoomed(frame, (0.97, 1.03)[index % 2]),
 }
 SPOILED = {
     "Moved by 20%": lambda frame, index: moved(frame, 0.2, 0, index),
     "Turned by 30°": lambda frame, index: moved(frame, 0, 30, index),
+    "Moved by 4%, a bar in the strip": lambda frame, index: barred(frame),
+    "Blurred, sigma 1.5": lambda frame, index: cv2.GaussianBlur(frame, (0, 0), 1.5),
+    "Blurred, sigma 3": lambda frame, index: cv2.GaussianBlur(frame, (0, 0), 3),
     "Background only": lambda frame, index: emptied(frame),
     "25% less blue": lambda frame, index: tinted(frame, (0.75, 1, 1)),
     "25% less red": lambda frame, index: tinted(frame, (1, 1, 0.75)),

@@ -12,7 +12,18 @@ import pytest
 
 import edge_ad
 from edge_ad.cli import main
-from edge_ad.fitting import cross_validation, model_selection, pca, preprocessing, presets, resolution, validation
+from edge_ad.fitting import (
+    classifier,
+    features,
+    model_selection,
+    pca,
+    preprocessing,
+    presets,
+    projection,
+    resolution,
+    sensitivity,
+    validation,
+)
 from edge_ad.sources.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.errors import UnavailableError
 from edge_ad_runtime.gpu.device import Device
@@ -119,13 +130,30 @@ def fit_once():
 
 def shortened(monkeypatch):
     monkeypatch.setattr(pca, "POWER_STEPS", 1)
-    monkeypatch.setattr(cross_validation, "LEAST_VIEWS", 100)
+    monkeypatch.setattr(features, "LEAST_VIEWS", 120)
+    monkeypatch.setattr(projection, "PLANTED_VIEWS", 24)
+    monkeypatch.setattr(projection, "GOOD_CELLS", 3000)
+    monkeypatch.setattr(classifier, "STEPS", 100)
+    monkeypatch.setattr(sensitivity, "TRIES", 4)
     monkeypatch.setattr(validation, "PLANTED_OF_A_KIND", 4)
-    monkeypatch.setattr(validation, "DISTURBED_OF_A_KIND", 12)
+    monkeypatch.setattr(validation, "DISTURBED_OF_A_KIND", 6)
     monkeypatch.setattr(preprocessing, "AVERAGED_TILES", 60)
     monkeypatch.setattr(model_selection, "TRIAL_IMAGES", 16)
     monkeypatch.setattr(model_selection, "TRIAL_VIEWS", 48)
     return edge_ad.fit
+
+
+@pytest.fixture(scope="session")
+def cloth_frames():
+    """Another product than `good_frames` show, at their size."""
+    noise = np.random.default_rng(4).normal(0, 50, (16, 384, 384, 1))
+    return [(cv2.GaussianBlur(each, (0, 0), 1.5)[..., None] + (150, 110, 70)).astype(np.uint8) for each in noise]
+
+
+@pytest.fixture(scope="session")
+def two_looks(fit_once, good_frames, cloth_frames):
+    """Of the part, aligned, and of the first 12 cloths, which are not."""
+    return fit_once([*good_frames[:20], *cloth_frames[:12]])
 
 
 @pytest.fixture(scope="session")

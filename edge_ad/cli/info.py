@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edge_ad_export.graphs.program import LOOK_MARK
 from edge_ad_runtime.errors import ModelError
 from edge_ad_runtime.model_file import FORMAT_VERSION, ModelContents, read_model
 from edge_ad_runtime.program import Cascade
@@ -71,30 +72,46 @@ def describe_model(model: ModelContents) -> list[str]:
 
 
 def _view_lines(cascade: Cascade, summary: dict[str, Any]) -> list[str]:
-    frames, limits = cascade.frames, cascade.limits
-    tried = ", ".join(f"{name} {score:.2f}" for name, score in summary.get("align_trial", {}).items())
-    chosen = f" (chosen by held-out scores, lower is better: {tried})" if tried else ""
-    lines = [f"Alignment: {summary.get('align', 'off')}{chosen}"]
-    if "pose_reach" in limits:
-        zoom = frames.crop_box(frames.frame_wh)[2] / cascade.program.tensors["guide"][1]
-        *shifts, (least, most) = np.transpose([limits["pose_middle"]]) + np.outer(limits["pose_reach"], (-1, 1))
-        x, y = (f"{zoom * first:.0f} to {zoom * last:.0f} px" for first, last in shifts)
-        angle = "at any angle" if most - least >= 360 else f"turned {least:.0f} to {most:.0f} degrees"
-        angle = angle if summary["measures_angle"] else "angle not measured"
-        lines.append(f"Tolerated pose: {x} across, {y} down, {angle}")
+    frames, looks = cascade.frames, summary.get("looks", [summary])
+    lines = [f"Looks: {len(looks)}"]
+    if len(looks) == 1:
+        lines += _alignment_lines(cascade, summary, "")
+    for number, look in enumerate(looks if len(looks) > 1 else [], 1):
+        lines += [f"Look {number}: {look['images']} images"]
+        lines += [f"  {line}" for line in _alignment_lines(cascade, look, f"{LOOK_MARK}{number}")]
     if frames.has_roi:
         lines.append(f"Region of interest: {frames.source_roi(frames.frame_wh).mean():.0%} of the frame")
     on_part, anywhere = summary["visible_defect"], summary["visible_defect_anywhere"]
-    elsewhere = f" on the part, and {anywhere} px on the background" if anywhere > on_part else ""
-    return [*lines, f"Smallest visible defect: about {on_part} px{elsewhere}"]
+    if on_part is None:
+        return [*lines, "Smallest visible defect: plain squares were not caught reliably at any size"]
+    elsewhere = f" on the part, and {f'{anywhere} px' if anywhere else 'only gross ones'} on the background"
+    return [*lines, f"Smallest visible defect: about {on_part} px{elsewhere * (not anywhere or anywhere > on_part)}"]
+
+
+def _alignment_lines(cascade: Cascade, look: dict[str, Any], suffix: str) -> list[str]:
+    frames, limits = cascade.frames, cascade.limits
+    tried = ", ".join(f"{name} {score:.2f}" for name, score in look.get("align_trial", {}).items())
+    chosen = f" (chosen by held-out scores, lower is better: {tried})" if tried else ""
+    lines = [f"Alignment: {look.get('align', 'off')}{chosen}"]
+    if reach := limits.get(f"pose_reach{suffix}"):
+        zoom = frames.crop_box(frames.frame_wh)[2] / cascade.program.tensors[f"guide{suffix}"][1]
+        *shifts, (least, most) = np.transpose([limits[f"pose_middle{suffix}"]]) + np.outer(reach, (-1, 1))
+        x, y = (f"{zoom * first:.0f} to {zoom * last:.0f} px" for first, last in shifts)
+        angle = "at any angle" if most - least >= 360 else f"turned {least:.0f} to {most:.0f} degrees"
+        angle = angle if look["measures_angle"] else "angle not measured"
+        lines.append(f"Tolerated pose: {x} across, {y} down, {angle}")
+    return lines
 
 
 def _summary_lines(summary: dict[str, Any]) -> list[str]:
     by_kind = ", ".join(f"{kind} {caught}" for kind, caught in summary["planted_caught_by_kind"].items())
+    parts = f" of {summary['parts']} distinct parts" if "parts" in summary else ""
+    rates = summary.get("expected_false_rejects")
+    expected = "expect {:.1%} to {:.1%}; ".format(*rates) if rates else ""
     lines = [
-        f"Good images: {summary['images']}, after leaving out {summary['outliers']} that looked defective",
+        f"Good images: {summary['images']}{parts}, after leaving out {summary['outliers']} that looked defective",
         f"Settings: preset {summary['preset']}, seed {summary['seed']}, weights {summary['weights']}",
-        f"False rejects: {100 * summary['false_reject_rate']:g}% asked for; "
+        f"False rejects: {100 * summary['false_reject_rate']:g}% asked for; {expected}"
         f"{summary['held_out_rejects']} of {summary['images']} held-out images rejected",
         f"Held-out images leaving at stage 1, 2, 3, 4: {', '.join(map(str, summary['held_out_exits']))}",
         f"Planted synthetic defects caught: {summary['planted_caught']} of {summary['planted_defects']} ({by_kind})",

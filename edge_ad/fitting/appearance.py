@@ -17,7 +17,9 @@ from .views import View
 LEAST_LAYOUT = 0.5  # If one good frame in ten has less presence than this, they share no layout.
 LEAST_LAYOUT_CONTRAST = 10.0  # grey levels; a fainter layout is only the shading of the lamp
 LEAST_TINT_LIMIT = 0.1  # about 10% in one channel
-TINT_MARGIN = 1.2  # beyond the most that training showed
+TINT_LENIENCE = (1.5, 1, 1)  # Shadows and sheen give brightness a longer tail than the two hues.
+TINT_MARGIN = 1.2  # beyond the most that a view showed ...
+IMAGE_MARGIN = 2.0  # ... and an image as it is: where something odd came once, something odder will
 FREE_TINTS = 20  # roughly how many of a frame's tints vary independently
 NO_LIMIT = 100.0
 
@@ -35,7 +37,9 @@ def usual_picture(thumbnails: Sequence[Array]) -> Appearance:
     # Where no frame reaches, the colour nearby stands in.
     sums += 1e-2 * cv2.GaussianBlur(sums, (0, 0), 3) + 1e-5 * (sums.mean(axis=(0, 1)) + 1e-6)
     limits = np.full((height // BLOCK_SIDE, width // BLOCK_SIDE, 3), NO_LIMIT, np.float32)
-    return Appearance(np.rint(sums[..., :3] / sums[..., 3:]).astype(np.uint8), (1 / NO_LIMIT, NO_LIMIT), -1.0, limits)
+    return Appearance(
+        np.rint(sums[..., :3] / sums[..., 3:]).astype(np.uint8), (1 / NO_LIMIT, NO_LIMIT), -1.0, limits, True
+    )
 
 
 def with_presence(
@@ -49,9 +53,10 @@ def with_presence(
     return replace(appearance, gain_range=(dim * gain[0], bright * gain[1]), least_presence=least_presence)
 
 
-def with_tint_limits(appearance: Appearance, tints: Array, images: int, chance: float) -> Appearance:
-    """Set each block's limit from views of `images` good images, so that a new one passes one with this chance."""
-    reach = -scipy.special.stdtrit(images - 1, chance / FREE_TINTS)
-    limits = np.maximum(reach * np.sqrt(np.mean(tints**2, axis=0)), TINT_MARGIN * np.abs(tints).max(axis=0))
-    limits = cv2.dilate(limits.astype(np.float32), np.ones((3, 3), np.uint8))
+def with_tint_limits(appearance: Appearance, tints: Array, images: int, parts: int, chance: float) -> Appearance:
+    """Set each block's limit so that a new good part passes one with this chance. The first views are the images."""
+    reach = -scipy.special.stdtrit(parts - 1, chance / FREE_TINTS)
+    seen = np.maximum(TINT_MARGIN * np.abs(tints).max(axis=0), IMAGE_MARGIN * np.abs(tints[:images]).max(axis=0))
+    limits = np.maximum(reach * np.sqrt(np.mean(tints**2, axis=0)), seen)
+    limits = cv2.dilate((limits * TINT_LENIENCE).astype(np.float32), np.ones((3, 3), np.uint8))
     return replace(appearance, tint_limits=limits.clip(LEAST_TINT_LIMIT, NO_LIMIT))

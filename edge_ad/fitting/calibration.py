@@ -19,7 +19,7 @@ CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped at 2
 LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put the threshold on top of them
 MOST_OVER_MEDIAN = 4.0
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
-COLOUR_SHARE = 0.02  # ... and for the check of colour
+CHECK_SHARE = 0.02  # ... for the check of colour, and for that of focus
 TEMPLATE_SHARE = 0.25  # ... and for all templates together, if the model also has a cascade
 DISTURBED_REJECTS = 0.02  # what a tolerated bump or change of light may add to the rate
 LEAST_EARLY_REJECT = 1.5  # Rejects are rare, so hurrying a doubtful one saves no time and coarsens its score and map.
@@ -36,6 +36,7 @@ class Peaks(NamedTuple):
     planted: Array  # in equal runs of each kind
     known_defects: Array  # infinite where presence, pose or colour rejects the image, so that the threshold need not
     growth: Array | float = 1.0  # the factor by which a tolerated bump or change of light raises each stage's peaks
+    parts: int | None = None  # how many distinct ones the good images show, if not all
 
 
 def centre_and_spread(values: Array) -> tuple[Array, Array]:
@@ -59,31 +60,23 @@ def check_rate(false_reject_rate: float) -> None:
         raise InputError(f"expected a false-reject rate above 0 and below 0.5 (0.01 is 1%), got {false_reject_rate}")
 
 
-def _log_normal(peaks: Array) -> tuple[Array, Array]:
+def log_normal(peaks: Array) -> tuple[Array, Array]:
     centre, spread = centre_and_spread(np.log(np.maximum(peaks, 1e-6)))
     return centre, np.maximum(spread, LEAST_SPREAD)
 
 
 def upper_limit(peaks: Array, chance: float) -> Array:
     """The peak that a new good part passes with this chance, by a t quantile."""
-    centre, spread = _log_normal(peaks)
+    centre, spread = log_normal(peaks)
     reach = t_reach(len(peaks), chance)
     # With a handful of images and a tiny chance, the quantile would outgrow any real defect.
     return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(MOST_OVER_MEDIAN))))
 
 
-def find_outliers(good: Array) -> Array:
-    """Mark the images that score far above the rest."""
-    centre, spread = _log_normal(good[:, -1])
-    # A small set needs more proof: its spread is unsure, and an odd image may be its only one of a rare, good look.
-    deviations = 4 + 45 / len(good)
-    return np.asarray(good[:, -1] > np.exp(centre + deviations * spread))
-
-
 def calibrate(peaks: Peaks, false_reject_rate: float) -> tuple[Exits, ...]:
-    good, planted, known_defects, growth = peaks
+    good, planted, known_defects, growth, _ = peaks
     early_stages = good.shape[1] - 1
-    thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE - COLOUR_SHARE))
+    thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE - 2 * CHECK_SHARE))
     # Very steady training images leave a threshold so tight that the tolerated changes would pass it.
     thresholds = np.maximum(thresholds, growth * upper_limit(good, false_reject_rate + DISTURBED_REJECTS))
     known_defects = known_defects[np.isfinite(known_defects[:, -1])]  # The others fail whatever the cascade says.

@@ -1,112 +1,138 @@
-"""Learn subspaces from good images, and score images with models that never saw them."""
+"""Learn the heads from good images, and score images with heads that never saw them."""
 
-import math
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_ad_export.graphs.backbone import TAPS, Backbone
-from edge_ad_export.graphs.program import ProgramBuilder, compiled, compiled_many
-from edge_ad_export.graphs.stages import Fusion, Subspace, add_stages, tap_features
+from edge_ad_export.graphs.heads import Classifier, Head, frame_distance
+from edge_ad_export.graphs.program import compiled, compiled_many
+from edge_ad_export.graphs.stages import Fusion, own_map
 from edge_ad_export.graphs.tensor import Tensor, concat
-from edge_ad_export.preparation import Preparation
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.errors import ModelError
-from edge_ad_runtime.program import Exits, stage_limits
 
 from ..workers import Workers
-from .augmentation import Augmentation
+from .features import Features, Projections, embedder
+from .folds import FOLDS
 from .pca import fit_subspaces
 from .prepared_images import PreparedImages
-from .presets import Preset, tiles_in
-from .views import View, open_driver
-from .weight_sharing import plan_sharing
+from .presets import Preset
+from .views import View
+from .weight_sharing import Sharing
+from .whole_frame import fit_frame_model
 
-FOLDS = 4
-LEAST_VIEWS = 600
-MOST_VIEWS = 1000  # Features take about 1 MB a view, and a basis of rank 48 gains little from more.
-LEAST_LARGE_VIEWS = 20
+Heads = list[Head]  # one for each stage
 
 
-@dataclass(frozen=True)
+class Evidence(NamedTuple):
+    """What each stage alone makes of some images."""
+
+    maps: Array  # images x stages x rows x columns
+    distances: Array  # images x stages, of the whole frame
+
+    def of(self, images: Array) -> "Evidence":
+        return Evidence(self.maps[images], self.distances[images])
+
+    def fused(self, fusion: Fusion) -> tuple[Array, Array, Array]:
+        """As the finished stages have them, each as images x stages: the map's peak, the frame's running distance,
+        and the peak that stands for that.
+        """
+
+        def fuse(maps: Tensor, distances: Tensor) -> list[Tensor]:
+            running_map, running_distance, rows = None, None, []
+            for stage, (own, distance) in enumerate(zip(maps.split(axis=0), distances.split(), strict=True)):
+                running_map = fusion.running_map(stage, own, running_map)
+                running_distance = fusion.running_distance(stage, distance, running_distance)
+                rows.append((running_map.max(), running_distance, fusion.frame_peak(stage, running_distance)))
+            return [concat(column) for column in zip(*rows, strict=True)]
+
+        run = compiled_many(fuse, self.maps.shape[1:], self.distances.shape[1:])
+        local, distances, whole = np.array(list(map(run, *self)), np.float64).transpose(1, 0, 2)
+        return local, distances, whole
+
+    def peaks(self, fusion: Fusion) -> Array:
+        local, _, whole = self.fused(fusion)
+        return np.asarray(np.maximum(local, whole))
+
+
+@dataclass(frozen=True, eq=False)
 class Learner:
-    """Image i belongs to fold i % FOLDS, so the images must come shuffled."""
-
     backbone: Backbone
-    preparation: Preparation
+    images: PreparedImages
+    folds: Array  # for each image
     preset: Preset
+    features: Features  # after the projections
+    projections: Projections
+    classifiers: list[Classifier | None]
     workers: Workers
 
-    def extract_features(self, images: PreparedImages, limits: Augmentation, seed: int) -> list[Array]:
-        """For each tap, views x cells x channels. View v shows image v % len(images); half or more are augmented."""
-        tile_wh = self.preparation.tile_wh
-        most = max(round(MOST_VIEWS / tiles_in(tile_wh)), LEAST_LARGE_VIEWS)
-        view_count = min(max(2 * len(images), LEAST_VIEWS), most)
-        features_of = compiled_many(partial(tap_features, self.backbone), (tile_wh[1], 3 * tile_wh[0]))
-        features = [np.empty((view_count, math.prod(tap.grid_hw(tile_wh)), tap.channels), np.float16) for tap in TAPS]
-
-        def extract(index: int) -> None:
-            if index < min(len(images), view_count // 2):
-                view = images.view(index)
-            else:
-                view = images.augmented(index % len(images), limits, np.random.default_rng([seed, index]))
-            for store, output in zip(features, features_of(view.tile), strict=True):
-                if not np.abs(output).max() < np.finfo(np.float16).max:
-                    raise ModelError("these weights give features that are not finite or absurdly large")
-                store[index] = output
-
-        self.workers.map("Extracting features", extract, range(view_count))
-        return features
-
-    def learn(
-        self, features: list[Array], kept: Array, is_texture: bool
-    ) -> tuple[list[Subspace], list[list[Subspace]]]:
-        """Fit on the images that `kept` marks. Return the whole model's subspaces, and those without each fold."""
-        image_of_view = np.arange(len(features[0])) % len(kept)
-        folds = np.where(kept[image_of_view], image_of_view % FOLDS, -1)
-        by_stage = []
-        for stage, (groups, pools) in enumerate(plan_sharing(self.preparation.tile_wh, self.preset, is_texture)):
-            rank, step = self.preset.rank(TAPS[stage].channels), f"Learning stage {stage + 1}"
-            by_stage.append(fit_subspaces(features[stage], groups, pools, rank, folds, FOLDS, self.workers, step))
-        whole, *without_fold = (list(subspaces) for subspaces in zip(*by_stage, strict=True))
+    def learn(self, kept: Array, plan: list[Sharing]) -> tuple[Heads, list[Heads]]:
+        """Fit on the images that `kept` marks. Return the whole model's heads, and those without each fold."""
+        folds, by_stage = np.where(kept, self.folds, -1)[self.features.image_of], []
+        for stage, (groups, pools, rank) in enumerate(plan):
+            cells, means, step = self.features.cells[stage], self.features.means[stage], f"Learning stage {stage + 1}"
+            subspaces = fit_subspaces(cells, groups, pools, rank, folds, FOLDS, self.workers, step)
+            frame_models = [
+                fit_frame_model(means[(folds >= 0) & (folds != fold)]) if self.preset.adapts else None
+                for fold in range(-1, FOLDS)
+            ]
+            classifier = self.classifiers[stage]
+            by_stage.append([Head(one, classifier, other) for one, other in zip(subspaces, frame_models, strict=True)])
+        whole, *without_fold = (list(heads) for heads in zip(*by_stage, strict=True))
         return whole, without_fold
 
-    def stage_maps(
-        self, models: list[list[Subspace]], model_of: Array, view_at: Callable[[int], View], step: str
-    ) -> Array:
-        """Each stage's own map for image i under models[model_of[i]], as images x stages x rows x columns."""
-        maps = np.empty((len(model_of), len(TAPS), *self.preparation.map_hw), np.float32)
-        (width, height), worker = self.preparation.tile_wh, threading.local()
+    def held_out(self, without_fold: list[Heads], images: Array) -> Evidence:
+        def inputs(job: int) -> list[Array]:
+            if (image := images[job]) < len(self.features.masks):
+                return [self.features.masks[image], *self.features.of_view(image)]
+            return self._inputs(self.images.view(image))
 
-        def score(index: int) -> None:
-            if getattr(worker, "model", None) != model_of[index]:
-                worker.model, worker.driver = model_of[index], None  # Two of a large model would not fit.
-                program = ProgramBuilder()
-                program.given("tile", height, 3 * width)
-                program.given("mask", *self.preparation.map_hw)
-                add_stages(program, self.backbone, models[worker.model], Fusion())
-                worker.driver = open_driver(program)
-                worker.driver.load_limits(stage_limits([Exits(1, 1, 1)] * len(TAPS), 1))
-            view = view_at(index)
-            worker.driver.load("tile", view.tile.reshape(height, -1))
-            worker.driver.load("mask", view.mask)
-            worker.driver.run()
-            maps[index] = [worker.driver.backend.read(f"map{stage + 1}") for stage in range(len(TAPS))]
+        return self._score(without_fold, self.folds[images], inputs, "Scoring held-out images")
 
-        self.workers.map(step, score, np.argsort(model_of, kind="stable").tolist())
-        return maps
+    def augmented_distances(self, without_fold: list[Heads], kept: Array) -> Array:
+        """Views x stages: the whole frame's, for the augmented views of the images that `kept` marks."""
+        features, found = self.features, []
+        is_used = kept[features.image_of] & (np.arange(len(features.image_of)) >= len(features.masks))
+        for fold, heads in enumerate(without_fold):
+            views = np.flatnonzero(is_used & (self.folds[features.image_of] == fold))
+            run = compiled(partial(_distances, heads), *((1, means.shape[1]) for means in features.means))
+            found += [run(*(means[view] for means in features.means)) for view in views]
+        return np.array(found)
 
-    @staticmethod
-    def peaks(maps: Array, fusion: Fusion) -> Array:
-        """What the finished stages would find in these own maps, as images x stages."""
+    def score(self, models: list[Heads], model_of: Array, view_at: Callable[[int], View], step: str) -> Evidence:
+        """View i under models[model_of[i]]."""
+        return self._score(models, model_of, lambda job: self._inputs(view_at(job)), step)
 
-        def fused_peaks(own_maps: Tensor) -> Tensor:
-            running: list[Tensor] = []
-            for stage, own in enumerate(own_maps.split(axis=0)):
-                running.append(fusion.running_map(stage, own, running[-1] if running else None))
-            return concat([each.max() for each in running])
+    @cached_property
+    def _embeddings_of(self) -> Callable[[Array], list[Array]]:
+        return embedder(self.backbone, self.projections, self.images.preparation.tile_wh)
 
-        return np.array(list(map(compiled(fused_peaks, maps.shape[1:]), maps)), np.float64)
+    def _inputs(self, view: View) -> list[Array]:
+        return [view.mask, *self._embeddings_of(view.tile)]
+
+    def _score(self, models: list[Heads], model_of: Array, inputs: Callable[[int], list[Array]], step: str) -> Evidence:
+        map_hw, count = self.images.preparation.map_hw, len(model_of)
+        maps, distances = np.empty((count, len(TAPS), *map_hw), np.float32), np.empty((count, len(TAPS)), np.float32)
+
+        def score(run: Callable[..., list[Array]], job: int) -> None:
+            *maps[job], distances[job] = run(*inputs(job))
+
+        shapes = [map_hw, *(np.atleast_2d(each).shape for each in self.features.of_view(0))]
+        for model in np.unique(model_of):  # One at a time: two of the paper's would not fit.
+            run = compiled_many(partial(_own_evidence, models[model]), *shapes)
+            self.workers.map(step, partial(score, run), np.flatnonzero(model_of == model).tolist())
+            del run
+        return Evidence(maps, distances)
+
+
+def _own_evidence(heads: Heads, mask: Tensor, *embeddings: Tensor) -> list[Tensor]:
+    maps = [own_map(stage, embeddings[2 * stage], head, mask) for stage, head in enumerate(heads)]
+    return [*maps, _distances(heads, *embeddings[1::2])]
+
+
+def _distances(heads: Heads, *means: Tensor) -> Tensor:
+    pairs = zip(heads, means, strict=True)
+    return concat([frame_distance(each, head.frame_model) if head.frame_model else [1.0] for head, each in pairs])

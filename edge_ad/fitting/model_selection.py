@@ -9,8 +9,8 @@ import numpy as np
 
 from edge_ad_export.geometry import wrap_angle
 from edge_ad_export.graphs.backbone import TAPS, Backbone
+from edge_ad_export.graphs.heads import embed, null_space_distances
 from edge_ad_export.graphs.program import compiled
-from edge_ad_export.graphs.stages import null_space_distances, tap_features
 from edge_ad_export.preparation import Preparation
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.pixels import resize, size_of, warp_affine
@@ -28,7 +28,7 @@ TRIAL_VIEWS = 144
 TRIAL_FOLDS = 2
 TRIAL_STAGE = 1  # One stage is enough to rank the candidates, and the second is the cheapest to learn.
 TRIAL_RANK = 32
-LEAST_GAIN = 0.05  # A costlier candidate must lower the held-out scores by this share.
+LEAST_GAIN = 0.05  # Aligning costs time, and bumps blunt a model, so each must lower the scores by this share.
 TURNED_DEGREES = 15  # Refining a shift finds a smaller turn than this.
 
 
@@ -55,7 +55,7 @@ def choose_alignment(
     """Return the choice, and if `align` left the choice open, each one's held-out score over that of not aligning."""
     if align in ("shift", "rotate"):
         return Candidate(align), {}
-    framer = replace(framer, min_defect=None)  # The usual resolution is enough to choose at.
+    framer = replace(framer, min_defect=None, shared_wh=None)  # The usual resolution is enough to choose at.
     size_wh = framer.pictures().frames.scaled_wh
     pictures = [resize(picture, size_wh) for picture in pictures[:TRIAL_IMAGES]]
     references = [each for mode in ("shift", "rotate") if (each := framer.reference(pictures, mode)) and _helps(each)]
@@ -72,8 +72,7 @@ def choose_alignment(
     }
     best = Candidate("off")
     for candidate, score in scores.items():
-        # Bumps blunt a model but cost no time, so against aligning they need only be better.
-        if score < scores[best] * (1 if candidate.bumps and best.mode != "off" else 1 - LEAST_GAIN):
+        if score < scores[best] * (1 - LEAST_GAIN):
             best = candidate
     return replace(best, is_shapeless=not references), {
         candidate.name: round(score / scores[Candidate("off")], 3) for candidate, score in scores.items()
@@ -101,7 +100,7 @@ def _held_out_score(
     matches = [locator.locate(image) for image in scaled]
     thumbnails = [thumbnail(locator.view(image, match)) for image, match in zip(scaled, matches, strict=True)]
     viewer = Viewer(replace(preparation, appearance=usual_picture(thumbnails)))
-    features_of = compiled(lambda tile: tap_features(backbone, tile)[TRIAL_STAGE], (height, 3 * width))
+    features_of = compiled(lambda tile: embed(backbone.taps(tile)[TRIAL_STAGE], None)[0], (height, 3 * width))
     grid_hw = tap.grid_hw(preparation.tile_wh)
 
     def view_at(index: int) -> View:

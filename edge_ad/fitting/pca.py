@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from edge_ad_export.graphs.stages import Subspace, round_directions
+from edge_ad_export.graphs.heads import Subspace, round_directions
 from edge_ad_runtime.aliases import Array
 
 from ..workers import Workers

@@ -4,13 +4,11 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from edge_ad_export.cascade import build_cascade
-from edge_ad_export.graphs.stages import add_stages
 from edge_ad_export.preparation import MOST_LINEAR_RATIO, Preparation
 from edge_ad_export.weights import HUB_REPOSITORY, load_backbone
 from edge_ad_runtime.aliases import Array, PathLike
@@ -20,16 +18,15 @@ from edge_ad_runtime.errors import InputError
 from ..model import Model
 from ..progress import ProgressOption, reporting
 from ..workers import start_workers
-from .calibration import COLOUR_SHARE, DEFAULT_RATE, TEMPLATE_SHARE, calibrate, check_rate
-from .cross_validation import Learner
-from .dataset import Images, check_defects, check_good, gather, survey
-from .preprocessing import ALIGN_CHOICES, final_preparation, preprocess
+from .calibration import DEFAULT_RATE, check_rate
+from .dataset import Images, Source, check_defects, check_good, gather, survey
+from .fitted_look import fit_look
+from .looks import find_looks, split_by_look
+from .preprocessing import ALIGN_CHOICES, TrainingSet, preprocess
 from .presets import Preset, find_preset, tiles_in
 from .resolution import Framer
 from .roi import encode_mask, read_roi, to_roi
-from .summary import advice, image_notes, measure
-from .training import train
-from .validation import validate
+from .summary import advice, combine, look_notes
 
 MOST_TILES_AT_ONCE = 64  # The network takes about 20 MB a tile, for each thread that runs it.
 
@@ -71,37 +68,41 @@ def fit(
             base, samples = check_good(good, framer.base, workers, notes)
             known = [] if bad is None else check_defects(bad, base, samples, workers, notes)
             shuffled = [samples[index].source for index in np.random.default_rng(seed).permutation(len(samples))]
-            data = preprocess(shuffled, replace(framer, base=base), align, settings, backbone, workers, seed, notes)
+            framer = replace(framer, base=base)
 
-        at_once = int(MOST_TILES_AT_ONCE / tiles_in(data.images.preparation.tile_wh))
+            def prepared(sources: list[Source], framer: Framer, notes: list[str]) -> TrainingSet:
+                return preprocess(sources, framer, align, settings, backbone, workers, seed, notes)
+
+            sets, known_by_look = [prepared(shuffled, framer, of_sets := list[str]())], [known]
+            selector = find_looks(sets[0], framer.shared(), workers, seed) if settings.adapts else None
+            if selector:
+                of_sets.clear()
+                sets = [prepared(each, framer.shared(), of_sets) for each in split_by_look(shuffled, selector, workers)]
+                known_by_look = split_by_look(known, selector, workers)
+
+        at_once = int(MOST_TILES_AT_ONCE / max(tiles_in(data.images.preparation.tile_wh) for data in sets))
         with start_workers(max(min(threads, at_once), 1), shown) as workers:
-            learner = Learner(backbone, data.images.preparation, settings, workers)
-            trained = train(learner, data, seed)
-            preparation = final_preparation(data, trained.kept, COLOUR_SHARE * false_reject_rate, workers, seed)
-            peaks = validate(learner, data, trained, known, preparation, seed)
+            fitted = [
+                fit_look(data, its_known, backbone, settings, false_reject_rate, workers, seed)
+                for data, its_known in zip(sets, known_by_look, strict=True)
+            ]
+        cascade = build_cascade([each.look for each in fitted], selector)
 
-        exits, shared_exits = (calibrate(peaks, false_reject_rate * share) for share in (1, 1 - TEMPLATE_SHARE))
-        stages = partial(add_stages, backbone=backbone, subspaces=trained.subspaces, fusion=trained.fusion)
-        cascade = build_cascade(preparation, stages, exits, shared_exits)
-
-    outliers = sorted(source.name for source, is_kept in zip(shuffled, trained.kept, strict=True) if not is_kept)
     summary = {
         "preset": preset,
         "weights": HUB_REPOSITORY if weights is None else Path(weights).name,
         "seed": int(seed),
         "false_reject_rate": float(false_reject_rate),
         "min_defect": None if min_defect is None else float(min_defect),
-        "outliers": len(outliers),
-        **data.summary,
-        **measure(exits, peaks),
+        **combine([each.summary for each in fitted]),
     }
-    notes += image_notes(shuffled, trained.kept, known, peaks, exits) + advice(summary)
+    notes += [*dict.fromkeys(of_sets), *look_notes([(each.summary["images"], each.typical) for each in fitted])]
+    notes += [note for each in fitted for note in each.notes] + advice(summary)
     for note in notes:
         _log.warning("%s", note)
     given_roi = None if mask is None else encode_mask(mask)
-    return Model(
-        cascade, summary, given_roi=given_roi, outliers=tuple(outliers), notes=tuple(notes), inherits_templates=True
-    )
+    outliers = tuple(sorted(name for each in fitted for name in each.outliers))
+    return Model(cascade, summary, given_roi=given_roi, outliers=outliers, notes=tuple(notes), inherits_templates=True)
 
 
 def _check_options(rate: float, align: str, has_roi: bool, min_defect: float | None, preset: str, seed: int) -> Preset:

@@ -8,15 +8,19 @@ from typing import Any
 import numpy as np
 
 from edge_ad_export.graphs.backbone import Backbone
-from edge_ad_export.preparation import Preparation
+from edge_ad_export.preparation import Focus, Preparation
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
+from edge_ad_runtime.pixels import resize
 
 from ..workers import Workers
 from .alignment import tolerances
 from .appearance import thumbnail, usual_picture, with_presence, with_tint_limits
 from .augmentation import Augmentation, bump_shift
+from .calibration import CHECK_SHARE
 from .dataset import Source, blank_contrast
+from .field_of_view import learn_field_of_view
+from .focus import learn_focus, softened_strengths
 from .model_selection import Candidate, choose_alignment
 from .prepared_images import PreparedImages, images_held, prepare_images
 from .presets import Preset, tiles_in
@@ -24,6 +28,7 @@ from .resolution import Framer
 
 ALIGN_CHOICES = ("auto", "off", "shift", "rotate")
 MOST_PICTURES = 128  # to learn the reference and the canvas from
+MOST_COVERS = 500  # to learn what is always in view from
 AVERAGED_TILES = 300  # how much is viewed to learn the usual appearance, in tiles of the default size ...
 LEAST_AVERAGED_VIEWS = 24  # ... and in frames
 
@@ -67,28 +72,40 @@ def preprocess(
     is_texture = candidate.is_shapeless or (
         candidate.mode == "off" and appearance is not None and appearance.least_presence < 0
     )
-    summary = {"align": candidate.mode, "align_trial": trial, **preparation.summary()}
+    summary = {"align": candidate.mode, "align_trial": trial}
     return TrainingSet(images, replace(preset.augmentation, bumps=candidate.bumps), has_part, is_texture, summary)
 
 
-def final_preparation(data: TrainingSet, kept: Array, tint_chance: float, workers: Workers, seed: int) -> Preparation:
-    """Set the limits of pose and colour from the images that the model kept."""
-    images = data.images
-    preparation = images.preparation
-    if alignment := preparation.alignment:
-        matches = [match for match in compress(images.matches, kept) if match]
-        alignment = replace(alignment, **tolerances(matches, bump_shift(preparation, alignment.size_wh)))
-    if appearance := preparation.appearance:
-        indices = np.flatnonzero(kept)
+def final_preparation(
+    data: TrainingSet, kept: Array, parts: int, false_reject_rate: float, workers: Workers, seed: int
+) -> Preparation:
+    """Set the limits of the checks on the frame from the images that the model kept, which show `parts` parts."""
+    preparation, indices = data.images.preparation, np.flatnonzero(kept)
+    if not preparation.appearance:
+        return preparation
+    images, chance = data.images.prepared_by(replace(preparation, focus=Focus())), CHECK_SHARE * false_reject_rate
 
-        def tints(job: int) -> Array:
-            image, random = int(indices[job % len(indices)]), np.random.default_rng([seed, job, 1])
-            view = images.view(image) if job < len(indices) else images.augmented(image, data.augmentation, random)
-            return view.tints
+    def measure(job: int) -> tuple[Array, Array | None, Array | None]:
+        image, random = int(indices[job % len(indices)]), np.random.default_rng([seed, job, 1])
+        if job >= len(indices):
+            return images.augmented(image, data.augmentation, random).tints, None, None
+        view = images.view(image)
+        strengths = np.array([view.edge_strengths, softened_strengths(images, image)])
+        return view.tints, strengths, view.cover if job < MOST_COVERS else None
 
-        measured = workers.map("Measuring colour", tints, range(len(indices) + _averaged_views(preparation)))
-        appearance = with_tint_limits(appearance, np.array(measured), len(indices), tint_chance)
-    return replace(preparation, alignment=alignment, appearance=appearance)
+    jobs = range(len(indices) + _averaged_views(preparation))
+    tints, edge_strengths, covers = zip(*workers.map("Measuring colour and focus", measure, jobs), strict=True)
+    appearance = with_tint_limits(preparation.appearance, np.array(tints), len(indices), parts, chance)
+    focus = learn_focus(np.array(edge_strengths[: len(indices)]), parts, chance)
+    preparation = replace(preparation, appearance=appearance, focus=focus)
+    if not (alignment := preparation.alignment):
+        return preparation
+    matches = [match for match in compress(images.matches, kept) if match]
+    alignment = replace(alignment, **tolerances(matches, bump_shift(preparation, alignment.size_wh)))
+    size_wh, sampled = alignment.size_wh, indices[:MOST_PICTURES].tolist()
+    guides = workers.map("Measuring the rim", lambda image: resize(images.scaled(image), size_wh), sampled)
+    field = learn_field_of_view(preparation, np.array([each for each in covers if each is not None]), np.array(guides))
+    return replace(preparation, alignment=alignment, field_of_view=field)
 
 
 def _aligned(framer: Framer, pictures: list[Array], mode: str, was_asked: bool, notes: list[str]) -> Preparation:

@@ -17,11 +17,10 @@ TILE_STEP = 32  # the last stage's stride
 @dataclass(frozen=True)
 class Preset:
     sizes: Callable[[Size], tuple[Size, Size]]  # frame size -> scaled size, tile size
-    group_side: int  # this many cells squared share one basis
-    rank: Callable[[int], int]  # channels -> columns of W_high
+    rank: Callable[[int, int], int]  # the tap's channels, and the side of a group of cells -> columns of W_high
     fuse: bool  # judge each stage on the mean of the maps so far, not on its own
     augmentation: Augmentation
-    adapts: bool  # align, follow the ROI and the smallest defect, and check presence and colour
+    adapts: bool  # align, follow the ROI and the smallest defect, learn from planted defects, and check the frame
 
 
 def tiles_in(tile_wh: Size) -> float:
@@ -51,16 +50,14 @@ def _pad_resize_crop(frame_wh: Size) -> tuple[Size, Size]:
 PRESETS = {
     "default": Preset(
         sizes=lambda frame_wh: (fitting_tile(frame_wh),) * 2,
-        group_side=2,
-        rank=lambda channels: 48,
+        rank=lambda channels, side: 16 if side == 1 else 24,
         fuse=True,
-        augmentation=Augmentation(zoom=(1, 1), degrees=2, shift=2, gain=(0.72, 1.2)),
+        augmentation=Augmentation(zoom=(0.965, 1.035), degrees=2, shift=2, gain=(0.72, 1.2), drifts=True),
         adapts=True,
     ),
     "paper": Preset(
         sizes=_pad_resize_crop,
-        group_side=1,
-        rank=lambda channels: round(0.3 * channels),
+        rank=lambda channels, side: round(0.3 * channels),
         fuse=False,
         augmentation=Augmentation(zoom=(1, 1.1), degrees=2.5, shift=0, gain=(1, 1)),
         adapts=False,

@@ -31,6 +31,9 @@ MOST_SQUEEZE = 4.0  # the part's zoom over the background's
 LEAST_MARGIN_SHARE = 0.15  # A narrower background is not worth squeezing.
 TILE_ALLOWANCE = 1.02  # An aligned tile may pass the usual area by rounding alone: locating already costs time.
 PLAIN_DETAIL = 1.5  # grey levels: what an outline of about eight leaves in a high-pass picture
+LEAST_OBJECT_CONTRAST = 12  # grey levels between a part and what lies around it ...
+LEAST_SOLID_SHARE = 0.35  # ... over this share of its outline's hull, in one piece, ...
+LEAST_OBJECT_SHARE = 0.03  # ... and of the frame. Anything smaller may as well be a logo.
 LEAST_KNOWN_SHARE = 0.02
 PART_PADDING = 1.5  # reference pixels
 
@@ -42,6 +45,7 @@ class Framer:
     base: Preparation  # holds the frames' format and crop
     roi: Roi | None
     min_defect: float | None
+    shared_wh: Size | None = None  # the scaled frame, where several looks must have the same
 
     @property
     def crop_wh(self) -> Size:
@@ -59,6 +63,12 @@ class Framer:
         width, height = (math.ceil(side / self.step) for side in self.crop_wh)
         tile_wh = _whole_steps(width + 2 * MIRRORED_RIM), _whole_steps(height + 2 * MIRRORED_RIM)
         return self._preparation((width, height), tile_wh, mirrored=True)
+
+    def shared(self) -> "Framer":
+        return replace(self, shared_wh=self._sampled_wh(self.step))
+
+    def thumbnails(self) -> Preparation:
+        return self._preparation((TILE_STEP, TILE_STEP), (TILE_STEP, TILE_STEP))
 
     def pictures(self) -> Preparation:
         """What makes the pictures that alignment is learned from. The ROI is cropped to, but not blacked out."""
@@ -82,9 +92,10 @@ class Framer:
         budget = TILE_ALLOWANCE * reference.edges.size / even**2
         parts: list[tuple[Array | None, float]] = [(None, even)]
         if squeeze and self.roi is None and self.min_defect is None:
-            in_any, in_all = _detail(reference, pictures)
-            # A busy background is squeezed only if the part moves so far over it that the tile would have to grow.
-            parts = [(in_any, max(even / MOST_ZOOM, min(even, source_pixel))), (in_all, even)]
+            in_any, in_all, mean = _detail(reference, pictures)
+            if is_object(in_all, mean):
+                # A busy background is squeezed only if the part moves so far over it that the tile would have to grow.
+                parts = [(in_any, max(even / MOST_ZOOM, min(even, source_pixel))), (in_all, even)]
         for part, finest in parts:
             angle = _lying_flat(part) if part is not None and reference.mode == "rotate" else 0.0
             canvas = _plan_canvas(reference, angle, part, np.geomspace(finest, coarsest, 40), even, budget)
@@ -94,7 +105,7 @@ class Framer:
         known = _known(reference, angle, canvas)
         alignment = Alignment(reference.edges, reference.pivot_xy, reference.turns, angle, canvas, known, **limits)
         scaled_wh = self._sampled_wh(canvas.columns.step / source_pixel)
-        return replace(self._preparation(scaled_wh, canvas.tile_wh), alignment=alignment)
+        return replace(self._preparation(scaled_wh, canvas.tile_wh), alignment=alignment, resized_wh=None)
 
     @property
     def _coarsest_step(self) -> float:
@@ -109,8 +120,9 @@ class Framer:
                 "such small defects need a network input of {} x {}, which is too large; ".format(*tile_wh)
                 + f"give a min-defect of {least} or more, or a smaller region of interest"
             )
+        scaled_wh, resized_wh = (self.shared_wh, scaled_wh) if self.shared_wh else (scaled_wh, None)
         frames = replace(self.base.frames, scaled_wh=scaled_wh, roi=self.roi.scaled(scaled_wh) if self.roi else None)
-        return replace(self.base, frames=frames, tile_wh=tile_wh, mirrored=mirrored)
+        return replace(self.base, frames=frames, tile_wh=tile_wh, mirrored=mirrored, resized_wh=resized_wh)
 
     def _sampled_wh(self, step: float) -> Size:
         """The frame, halved until a tile of this step can be sampled from it in one pass."""
@@ -135,26 +147,41 @@ def _whole_steps(length: float) -> int:
     return TILE_STEP * max(math.ceil(length / TILE_STEP - 1e-6), 1)
 
 
-def _detail(reference: Reference, pictures: Sequence[Array]) -> tuple[Array, Array]:
-    """Where aligned frames are not plain; and where their mean is not, which leaves what moves with the part.
+def _detail(reference: Reference, pictures: Sequence[Array]) -> tuple[Array, Array, Array]:
+    """Where aligned frames are not plain; where their mean is not, which leaves what moves with the part; that mean.
 
     A soft shadow is plain.
     """
     size_wh = size_of(reference.edges)
     fine_wh = 2 * size_wh[0], 2 * size_wh[1]
-    details = []
+    details, aligned = [], []
     for picture, match in zip(pictures[:MOST_AVERAGED], reference.matches, strict=False):
         fine = resize(picture, fine_wh).astype(np.float32)
         pose = (
             resize_matrix(size_wh, fine_wh) @ pose_matrix(match, reference.pivot_xy) @ resize_matrix(fine_wh, size_wh)
         )
         details.append(warp_affine(fine - cv2.GaussianBlur(fine, (0, 0), 1.2), pose, fine_wh))
+        aligned.append(warp_affine(fine, pose, fine_wh, cv2.BORDER_REPLICATE))
 
     def marked(detail: Array) -> Array:
         level = resize(detail.max(axis=2), size_wh)
         return np.asarray(level > min(PLAIN_DETAIL, 0.15 * level.max()))
 
-    return marked(np.abs(details).mean(axis=0)), marked(np.abs(np.mean(details, axis=0)))
+    return marked(np.abs(details).mean(axis=0)), marked(np.abs(np.mean(details, axis=0))), np.mean(aligned, axis=0)
+
+
+def is_object(detail: Array, picture: Array) -> bool:
+    """Whether the detail outlines one solid thing on a background. Print or holes on a plain surface do not."""
+    if not detail.any():
+        return False
+    outline = cv2.convexHull(cv2.findNonZero(resize(detail * np.uint8(255), size_of(picture))))
+    hull = cv2.fillConvexPoly(np.zeros(picture.shape[:2], np.uint8), outline, (1,))
+    around = cv2.dilate(hull, np.ones((5, 5), np.uint8)) > hull
+    if not around.any():
+        return True
+    differs = np.abs(picture - np.median(picture[around], axis=0)).max(axis=2) > LEAST_OBJECT_CONTRAST
+    areas = cv2.connectedComponentsWithStats(differs * hull)[2][1:, cv2.CC_STAT_AREA]
+    return bool(areas.max(initial=0) > max(LEAST_SOLID_SHARE * hull.sum(), LEAST_OBJECT_SHARE * hull.size))
 
 
 def _known(reference: Reference, angle: float, canvas: Canvas) -> Array:

@@ -1,6 +1,7 @@
 """What fitting tells the user: how the model did on images it had not seen, and what to do about it."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,19 @@ from .synthetic_defects import KINDS
 
 WEAK_BELOW = 0.5  # the share of planted defects caught
 MOST_NAMED = 5
+RANGE_MISSES = 0.005  # the chance that the true false-reject rate lies beyond either end of its range
+FEW_PARTS = 20
+OWN_TO_A_LOOK = ("images", "align", "align_trial", "measures_angle")
 
 
 def measure(exits: tuple[Exits, ...], peaks: Peaks) -> dict[str, Any]:
-    good, planted, known, _ = peaks
+    """Counts, which add up over looks."""
+    good, planted, known, _, parts = peaks
     good_scores, good_stages = replay(good, exits)
     caught_by_kind = (replay(planted, exits)[0] > 1).reshape(len(KINDS), -1).sum(axis=1)
     return {
         "images": len(good),
+        "parts": parts or len(good),
         "held_out_rejects": int((good_scores > 1).sum()),
         "held_out_exits": np.bincount(good_stages - 1, minlength=len(exits)).tolist(),
         "planted_defects": len(planted),
@@ -33,10 +39,69 @@ def measure(exits: tuple[Exits, ...], peaks: Peaks) -> dict[str, Any]:
     }
 
 
+def combine(looks: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The summary of a model from those of its looks. Its alignment is the first one's."""
+
+    def combined(name: str, values: list[Any]) -> Any:
+        if name.startswith("visible_defect"):
+            return None if None in values else max(values)
+        if name in OWN_TO_A_LOOK[1:]:
+            return values[0]
+        if isinstance(values[0], dict):
+            return {key: sum(each[key] for each in values) for key in values[0]}
+        return np.sum(values, axis=0).tolist()
+
+    summary = {name: combined(name, [look[name] for look in looks]) for name in looks[0]}
+    summary["looks"] = [{name: look[name] for name in OWN_TO_A_LOOK} for look in looks]
+    return summary | {"expected_false_rejects": expected_rate(summary)}
+
+
+def expected_rate(summary: dict[str, Any]) -> list[float]:
+    """Clopper and Pearson's range. Near-copies count once, and at the upper end the images left out were good."""
+    rejects, outliers, images = (summary[name] for name in ("held_out_rejects", "outliers", "images"))
+    weight = summary["parts"] / images
+    least, most, passed = weight * rejects, weight * (rejects + outliers), weight * (images - rejects)
+    low = scipy.special.betaincinv(least, passed + 1, RANGE_MISSES) if rejects else 0
+    high = scipy.special.betaincinv(most + 1, passed, 1 - RANGE_MISSES) if passed else 1
+    return [math.floor(1000 * low) / 1000, math.ceil(1000 * high) / 1000]
+
+
+def look_notes(looks: Sequence[tuple[int, str]]) -> list[str]:
+    """From each look's number of images, and the name of one."""
+    if len(looks) == 1:
+        return []
+    listed = "; ".join(f"{count} images like {name}" for count, name in looks)
+    return [f"Found {len(looks)} looks: {listed}. All of them pass as good, so remove any that should not."]
+
+
+def copy_notes(groups: Array, parts: Array) -> list[str]:
+    """`groups` are those of near-copies, and `parts` the same if they were taken for parts."""
+    count, distinct = len(groups), len(np.unique(groups))
+    if distinct > count / 2:
+        return []
+    if parts is groups:
+        return [f"The {count} images show only {distinct} distinct parts. More parts would help, and more frames not."]
+    return [
+        f"The {count} images fall into {distinct} groups of near-copies. If each group is one part, new parts will "
+        "be rejected far more often than is said here: give images of more parts."
+    ]
+
+
+def why_blind(names: Array, peaks: Peaks) -> str:
+    worst = ", ".join(names[np.argsort(-peaks.good[:, -1])[:MOST_NAMED]])
+    more = f" {peaks.parts} distinct parts may also be too few: give {FEW_PARTS} or more." * (
+        (peaks.parts or len(names)) < FEW_PARTS
+    )
+    return (
+        "the good images differ so much from each other that the model would pass even gross defects. Remove those "
+        f"that show a defect or another scene, beginning with {worst}; or inspect only what stays the same, with a "
+        f"region of interest.{more}"
+    )
+
+
 def image_notes(
-    good: list[Source], kept: Array, known: list[Source], peaks: Peaks, exits: tuple[Exits, ...]
+    names: Array, kept: Array, known: Sequence[Source], peaks: Peaks, exits: tuple[Exits, ...]
 ) -> list[str]:
-    names = np.array([source.name for source in good], object)
     return [
         *(f"{name} looks defective, so the model learned without it." for name in sorted(names[~kept])),
         *_doubtful_images(list(names[kept]), peaks.good, exits),
@@ -66,20 +131,21 @@ def advice(summary: dict[str, Any]) -> list[str]:
     images, rejects, rate = summary["images"], summary["held_out_rejects"], summary["false_reject_rate"]
     caught, planted = summary["planted_caught"], summary["planted_defects"]
     lines = []
-    if (images + summary["outliers"]) * rate < 1:
+    if (summary["parts"] + summary["outliers"]) * rate < 1:
         lines.append(
-            f"{images} images are too few for a false-reject rate of {100 * rate:g}%, so the threshold is "
-            f"extrapolated. Give {math.ceil(1 / rate)} or more."
+            f"{summary['parts']} parts are too few for a false-reject rate of {100 * rate:g}%, so expect more "
+            f"rejects. Give {math.ceil(1 / rate)} or more."
         )
     if rejects and scipy.special.bdtrc(rejects - 1, images, rate) < 0.05:  # more than chance explains
         lines.append(
-            f"Expect about {rejects / images:.1%} false rejects, not {100 * rate:g}%: {rejects} of {images} held-out "
-            f"good images were rejected. Inspecting with a threshold above 1 passes more parts, good and bad."
+            f"{rejects} of {images} held-out images were rejected, which is more than {100 * rate:g}%. Some may show "
+            "defects: look at the unusual ones, remove those that do, and add more good parts like the others."
         )
-    if summary["min_defect"] and math.ceil(summary["min_defect"]) < summary["visible_defect"]:
+    asked, visible = summary["min_defect"], summary["visible_defect"]
+    if asked and visible and math.ceil(asked) < visible:
         lines.append(
-            f"Defects smaller than {summary['visible_defect']} px may be missed, though {summary['min_defect']:g} px "
-            "was asked for: the frames hold no finer detail. A closer view would help."
+            f"Defects smaller than {visible} px may be missed, though {asked:g} px was asked for. "
+            "A smaller min-defect or a closer view would help."
         )
     if caught < WEAK_BELOW * planted:
         lines.append(

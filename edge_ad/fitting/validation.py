@@ -1,6 +1,7 @@
-"""Score good, disturbed and defective images, each with a model that never saw it."""
+"""Score good, disturbed and defective images, each with heads that never saw it."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,91 +10,97 @@ from edge_ad_export.graphs.backbone import TAPS
 from edge_ad_export.preparation import Preparation
 from edge_ad_runtime.aliases import Array
 
-from .augmentation import TOLERATED_GAINS, disturbed_view
+from .augmentation import TOLERATED, Change, disturbed_view
 from .calibration import Peaks
-from .cross_validation import FOLDS, MOST_VIEWS, Learner
 from .dataset import Source
-from .normalisation import stage_dampings
+from .normalisation import learn_dampings
 from .prepared_images import prepare_images
 from .preprocessing import TrainingSet
 from .presets import tiles_in
-from .synthetic_defects import KINDS, plant_defect
+from .synthetic_defects import KINDS, Random, plant_defect
 from .training import Trained
 from .views import View
 
 PLANTED_OF_A_KIND = 100
 DISTURBED_OF_A_KIND = 32
 LEAST_OF_A_KIND = 8  # on the largest frames
-GROWTH_QUANTILE = 0.75
-
-
-def validate(
-    learner: Learner, data: TrainingSet, trained: Trained, known: list[Source], preparation: Preparation, seed: int
-) -> Peaks:
-    """`preparation` has the final limits of pose and colour."""
-    scorer = _Scorer(learner, data, trained, seed)
-    planted, growth = scorer.planted(), scorer.growth() if learner.preset.adapts else 1.0
-    return Peaks(scorer.good(), planted, scorer.known(known, preparation), growth)
+HIGHEST_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class _Scorer:
-    learner: Learner
+class Validator:
     data: TrainingSet
     trained: Trained
     seed: int
 
-    def good(self) -> Array:
-        maps, fusion = self.trained.good_maps, self.trained.fusion
+    def peaks(self, known: Sequence[Source], preparation: Preparation, parts: int) -> Peaks:
+        """`preparation` has the final limits of the checks on the frame."""
+        growth = self._growth() if self.trained.learner.preset.adapts else 1.0
+        return Peaks(self._good(), self._planted(), self._known(known, preparation), growth, parts)
+
+    def painted(self, count: int, paint: Callable[[int, Array, Array, Random], Array], step: str) -> Array:
+        """The peaks of good images after paint(job, tile, mask, random)."""
+
+        def painted_view(job: int, host: int) -> View:
+            view, random = self.data.images.view(host), np.random.default_rng([self.seed, job, 5])
+            return replace(view, tile=paint(job, np.rint(view.tile).astype(np.uint8), view.mask, random))
+
+        return self._hosted(count, painted_view, step)
+
+    def count(self, usual: int) -> int:
+        return max(round(usual / tiles_in(self.data.images.preparation.tile_wh)), min(usual, LEAST_OF_A_KIND))
+
+    def _good(self) -> Array:
+        good, fusion = self.trained.good, self.trained.fusion
         if fusion.dampings is None:
-            return self.learner.peaks(maps, fusion)
+            return good.peaks(fusion)
         # Dampings that saw an image flatter it, and would set the threshold too low.
-        peaks, folds = np.empty(maps.shape[:2]), np.arange(len(maps)) % FOLDS
+        peaks, folds = np.empty(good.distances.shape), self.trained.learner.folds[self.trained.kept]
         for fold in np.unique(folds):
-            others = replace(fusion, dampings=stage_dampings(maps[folds != fold]))
-            peaks[folds == fold] = self.learner.peaks(maps[folds == fold], others)
+            others = replace(fusion, dampings=learn_dampings(good.maps[folds != fold], self.data))
+            peaks[folds == fold] = good.of(folds == fold).peaks(others)
         return peaks
 
-    def planted(self) -> Array:
-        kinds = np.repeat(list(KINDS), self._count(PLANTED_OF_A_KIND))
+    def _planted(self) -> Array:
+        kinds = np.repeat(list(KINDS), self.count(PLANTED_OF_A_KIND))
 
-        def plant(job: int, host: int) -> View:
-            view, random = self.data.images.view(host), np.random.default_rng([self.seed, MOST_VIEWS + job])
-            return replace(view, tile=plant_defect(np.rint(view.tile).astype(np.uint8), view.mask, kinds[job], random))
+        def plant(job: int, tile: Array, mask: Array, random: Random) -> Array:
+            return plant_defect(tile, mask, kinds[job], random)
 
-        return self._peaks(len(kinds), plant, "Scoring planted defects")
+        return self.painted(len(kinds), plant, "Scoring planted defects")
 
-    def growth(self) -> Array:
-        images, each = self.data.images, self._count(DISTURBED_OF_A_KIND)
-        changes = [(gain, False) for gain in TOLERATED_GAINS]
-        if images.preparation.alignment or self.data.augmentation.bumps:
-            changes.append((1.0, True))
+    def _growth(self) -> Array:
+        images, each = self.data.images, self.count(DISTURBED_OF_A_KIND)
+        may_move = images.preparation.alignment or self.data.augmentation.bumps
+        changes = [*TOLERATED, Change(bumps=True)] if may_move else TOLERATED
 
         def disturb(job: int, host: int) -> View:
             scaled, random = images.scaled(host), np.random.default_rng([self.seed, job, 2])
-            return disturbed_view(images.viewer, scaled, images.matches[host], *changes[job // each], random)
+            return disturbed_view(images.viewer, scaled, images.matches[host], changes[job // each], random)
 
-        peaks = self._peaks(each * len(changes), disturb, "Scoring moved and dimmed images")
-        undisturbed = self.learner.peaks(self.trained.good_maps, self.trained.fusion)
-        factors = peaks / np.maximum(np.resize(undisturbed, peaks.shape), 1e-6)
-        return np.asarray(np.quantile(factors.reshape(len(changes), each, -1), GROWTH_QUANTILE, axis=1).max(axis=0))
+        peaks = self._hosted(each * len(changes), disturb, "Scoring disturbed images")
+        before = np.resize(self.trained.good.peaks(self.trained.fusion), peaks.shape)
 
-    def known(self, sources: list[Source], preparation: Preparation) -> Array:
+        def highest(values: Array) -> Array:
+            """Only the frames near the threshold matter, and a change raises the calm ones most."""
+            logs = np.log(np.maximum(values, 1e-6)).reshape(len(changes), each, -1)
+            return np.asarray(np.sort(logs, axis=1)[:, -math.ceil(HIGHEST_SHARE * each) :].mean(axis=1))
+
+        return np.asarray(np.exp(highest(peaks) - highest(before)).max(axis=0))
+
+    def _known(self, sources: Sequence[Source], preparation: Preparation) -> Array:
         if not sources:
             return np.empty((0, len(TAPS)))
-        bad = prepare_images(sources, preparation, self.learner.workers, "Preparing known defects")
-        maps = self.learner.stage_maps(
-            [self.trained.subspaces], np.zeros(len(bad), int), bad.view, "Scoring known defects"
-        )
-        peaks = self.learner.peaks(maps, self.trained.fusion)
+        learner = self.trained.learner
+        bad = prepare_images(list(sources), preparation, learner.workers, "Preparing known defects")
+        evidence = learner.score([self.trained.heads], np.zeros(len(bad), int), bad.view, "Scoring known defects")
+        peaks = evidence.peaks(self.trained.fusion)
         peaks[[bad.view(index).reason is not None for index in range(len(bad))]] = np.inf
         return peaks
 
-    def _count(self, usual: int) -> int:
-        return max(round(usual / tiles_in(self.learner.preparation.tile_wh)), min(usual, LEAST_OF_A_KIND))
-
-    def _peaks(self, count: int, view_of: Callable[[int, int], View], step: str) -> Array:
+    def _hosted(self, count: int, view_of: Callable[[int, int], View], step: str) -> Array:
         """The kept images take turns as hosts."""
-        hosts, models = np.resize(np.flatnonzero(self.trained.kept), count), self.trained.without_fold
-        maps = self.learner.stage_maps(models, hosts % FOLDS, lambda job: view_of(job, hosts[job]), step)
-        return self.learner.peaks(maps, self.trained.fusion)
+        learner, hosts = self.trained.learner, np.resize(np.flatnonzero(self.trained.kept), count)
+        models = self.trained.without_fold
+        evidence = learner.score(models, learner.folds[hosts], lambda job: view_of(job, hosts[job]), step)
+        return evidence.peaks(self.trained.fusion)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from edge_ad_export.geometry import Match
-from edge_ad_export.graphs.locating import add_locating
+from edge_ad_export.graphs.locating import add_guide, add_locating
 from edge_ad_export.graphs.program import ProgramBuilder
 from edge_ad_export.graphs.verdict import REASONS, add_verdict
 from edge_ad_export.graphs.view import add_frame, add_view
@@ -31,6 +31,7 @@ class View:
     gain: float  # the frame's exposure over the usual one
     presence: float  # the correlation of its blocks with the usual ones
     tints: Array  # rows x columns x 3: the log of each block's colour over the usual one; empty without an appearance
+    edge_strengths: Array  # empty without a check of focus
     reason: str | None  # why it is rejected, whatever the stages make of it
 
 
@@ -61,9 +62,10 @@ class Viewer:
             driver.backend.read(name).copy() for name in ("tile", "mask", "cover", "measures")
         )
         tints = driver.backend.read("tints").transpose(1, 2, 0).copy() if self.preparation.appearance else np.empty(0)
+        edges = driver.backend.read("edge_strengths").copy() if self.preparation.focus else np.empty(0)
         contrast, _, gain, presence = measures.tolist()
         reason = (None, *REASONS)[int(driver.backend.read("verdict")[1])]
-        return View(tile.reshape(len(tile), -1, 3), mask, cover, contrast, gain, presence, tints, reason)
+        return View(tile.reshape(len(tile), -1, 3), mask, cover, contrast, gain, presence, tints, edges, reason)
 
     @cached_property
     def _locating(self) -> Callable[[], Driver]:
@@ -75,8 +77,12 @@ class Viewer:
     def _viewing(self) -> Callable[[], Driver]:
         program = ProgramBuilder()
         program.given("pose", len(Match._fields))
-        program.given("scores", *self.preparation.map_hw)  # They stay 0.
-        add_view(program, self.preparation, add_frame(program, self.preparation))
+        for name in ("scores", "map1"):  # They stay 0.
+            program.given(name, *self.preparation.map_hw)
+        overview = add_frame(program, self.preparation)
+        if self.preparation.field_of_view:
+            add_guide(program, self.preparation, overview)
+        add_view(program, self.preparation, overview)
         add_verdict(program, self.preparation)
         return _one_a_thread(program)
 

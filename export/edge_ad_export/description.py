@@ -28,7 +28,7 @@ def description_files(model: ModelContents, cascade: Cascade) -> dict[str, bytes
         },
         "step_graphs": "docs/model-file.md says how to drive them by the fields below",
         "stages": describe(cascade.exits, "", entries),
-        **{key: describe(getattr(cascade, key), "", entries) for key in ("limits", "canvas", "program")},
+        **{key: describe(getattr(cascade, key), "", entries) for key in ("limits", "canvas", "boxing", "program")},
         "frames": {key: describe(value, key, entries) for key, value in vars(cascade.frames).items()},
     }
     arrays = {name: content for name, content in entries.items() if name.endswith(".bin")}

@@ -23,7 +23,7 @@ from edge_ad_runtime.templates.framing import Framing
 from edge_ad_runtime.templates.probe import make_probe_match
 from edge_ad_runtime.templates.storage import check_templates
 
-from .cascade import build_cascade
+from .cascade import Look, build_cascade
 from .geometry import LEAST_SIDE, MAP_STRIDE, Canvas
 from .graphs.program import ProgramBuilder
 from .graphs.serialization import inline
@@ -60,7 +60,7 @@ def _cascade(manifest: dict[str, Any], preparation: Preparation, read: Read) -> 
     exits, shared_exits = (
         parse(manifest.get(key, manifest["stages"]), schema, key, read) for key in ("stages", "shared_stages")
     )
-    return build_cascade(preparation, partial(_add_stages, read), exits, shared_exits)
+    return build_cascade([Look(preparation, partial(_add_stages, read), exits, shared_exits)])
 
 
 def _add_stages(read: Read, program: ProgramBuilder) -> None:

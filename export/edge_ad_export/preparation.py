@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .geometry import ANGLE_STEP, FULL_TURN, MAP_STRIDE, Canvas, wrap_angle
 MAX_TILE_SIDE = 8192
 MAX_TILE_PIXELS = 4_400_000
 BLOCK_SIDE = 16  # tile pixels, over which colour is compared
-DEFECT_PIXELS = 4  # the side, on the tile, of the smallest defect that the cascade sees
+DEFECT_PIXELS = 4  # the side, on the tile, of the smallest defect that the cascade can see
 MOST_LINEAR_RATIO = 2.5  # Beyond it a linear step in the resize would weaken some hairlines by over 6%.
 
 
@@ -56,6 +57,25 @@ class Appearance:
     gain_range: tuple[float, float]  # exposure beyond this counts as a change of colour
     least_presence: float  # -1 where good frames share no layout, as on a texture
     tint_limits: Array  # rows x columns x 3
+    is_graded: bool = False  # compare brightness and hue, not each channel, and let colour count in every score
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Each pair is for across, and for down."""
+
+    least_sharpness: tuple[float, float] = (-1, -1)  # the bends between pixels over the steps across edges
+    most_edges: tuple[float, float] = (255, 255)  # A soft stain, stronger than any good edge, is not blur.
+
+
+@dataclass(frozen=True, eq=False)
+class FieldOfView:
+    """What a bump may not do: carry the part out of view, or bring an object into it."""
+
+    part: Array  # each map pixel's share of the part that training always showed
+    most_lost: float
+    darkest: Array  # for each pixel of the reference's size, the colours that training showed near it in the frame
+    brightest: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +86,9 @@ class Preparation:
     mirrored: bool = False  # the tile around a centred frame shows its mirror image, and does not count
     alignment: Alignment | None = None
     appearance: Appearance | None = None
+    focus: Focus | None = None
+    field_of_view: FieldOfView | None = None
+    resized_wh: Size | None = None  # Looks share one scaled frame. An unaligned one resizes it to this.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "frames", replace(self.frames, least_width=self._least_width))
@@ -79,34 +102,41 @@ class Preparation:
         return self.alignment.canvas if self.alignment else Canvas.plain(self.tile_wh)
 
     @property
+    def plane_wh(self) -> Size:
+        """The frame's size in the canvas's units."""
+        return self.alignment.size_wh if self.alignment else self.resized_wh or self.frames.scaled_wh
+
+    @property
     def offset_xy(self) -> Array:
         """Of a centred frame on its tile."""
-        return np.asarray(np.subtract(self.tile_wh, self.frames.scaled_wh) // 2)
+        return np.asarray(np.subtract(self.tile_wh, self.plane_wh) // 2)
 
     @property
     def overview_wh(self) -> Size:
         """A frame that is kept large for alignment is halved for all but the warp, which is quicker."""
+        if not self.alignment:
+            return self.plane_wh
         width, height = self.frames.scaled_wh
-        is_large = self.alignment and width * height > 2 * math.prod(self.tile_wh)
+        is_large = width * height > 2 * math.prod(self.tile_wh)
         return (width // 2, height // 2) if is_large else (width, height)
 
     @property
     def _least_width(self) -> int:
         """Of a frame with half the detail that is judged."""
-        frames, judged = self.frames, self.frames.scaled_wh[0]
-        if self.alignment:
-            judged = round(self.alignment.size_wh[0] / self.canvas.columns.step)
+        frames, judged = self.frames, round(self.plane_wh[0] / self.canvas.columns.step)
         return int(min(frames.frame_wh[0], judged / (frames.crop[2] - frames.crop[0]))) // 2
 
-    def summary(self) -> dict[str, object]:
-        """The side of the smallest visible defect in a training frame's pixels, on the part and anywhere."""
+    def summary(self, sides: tuple[int | None, int | None] = (DEFECT_PIXELS, DEFECT_PIXELS)) -> dict[str, Any]:
+        """With the smallest visible defect, on the part and anywhere, from tile pixels to a training frame's."""
         frames, canvas = self.frames, self.canvas
-        on_canvas = self.alignment.size_wh if self.alignment else frames.scaled_wh
-        zooms = np.divide(frames.crop_box(frames.frame_wh)[2:], on_canvas)
+        zooms = np.divide(frames.crop_box(frames.frame_wh)[2:], self.plane_wh)
         widest = [(np.diff(axis.canvas) / np.maximum(np.diff(axis.tile), 1)).max() for axis in canvas]
-        on_part, anywhere = (max(*(zooms * steps), 1) for steps in ([axis.step for axis in canvas], widest))
+        on_part, anywhere = (
+            side and math.ceil(side * max(*(zooms * steps), 1) - 0.05)
+            for side, steps in zip(sides, ([axis.step for axis in canvas], widest), strict=True)
+        )
         return {
-            "visible_defect": math.ceil(DEFECT_PIXELS * on_part - 0.05),
-            "visible_defect_anywhere": math.ceil(DEFECT_PIXELS * anywhere - 0.05),
+            "visible_defect": on_part,
+            "visible_defect_anywhere": anywhere,
             "measures_angle": bool(self.alignment and self.alignment.turns),
         }

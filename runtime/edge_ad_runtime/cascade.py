@@ -11,7 +11,7 @@ from .driver import Driver, StepClock
 from .errors import BackendError
 from .pixels import size_of
 from .placement import PlacedMap
-from .program import Cascade, Exits, stage_limits
+from .program import RESULTS, Cascade, Exits, stage_limits
 from .result import Finding, Pose, Region
 
 
@@ -30,7 +30,7 @@ class CascadeRunner:
     def judge(self, frame: Array, all_stages: bool, clock: StepClock) -> Finding:
         scaled = self._cascade.frames.scale(frame)
         clock.lap("prepare")
-        stages, verdict, scores = self._run(scaled, all_stages, clock)
+        stages, verdict, scores, sharp = self._run(scaled, all_stages, clock)
         score, reason, label, has_part, has_pose, x, y, angle = verdict[:8].tolist()
         _, _, width, height = crop = self._cascade.frames.crop_box(size_of(frame))
         if not {reason, label} <= self._names.keys() or (score > self._threshold and not reason):
@@ -39,25 +39,24 @@ class CascadeRunner:
         if has_part:
             finding.map = PlacedMap(scores, self._cascade.canvas, verdict[8:].reshape(2, 3), crop, size_of(frame))
             if label:
-                finding.regions = [
-                    Region(box, peak, self._names[label]) for box, peak in finding.map.boxes(self._threshold)
-                ]
+                boxes = finding.map.boxes(sharp, self._threshold, self._cascade.boxing)
+                finding.regions = [Region(box, peak, self._names[label]) for box, peak in boxes]
         if reason and (reason != label or not finding.regions):
             finding.fault = Region(crop, score, self._names[reason])
         clock.lap("regions")
         return finding
 
-    def _run(self, scaled: Array, all_stages: bool, clock: StepClock) -> tuple[int, Array, Array]:
+    def _run(self, scaled: Array, all_stages: bool, clock: StepClock) -> tuple[int, Array, Array, Array]:
         with self._lock:
             if self._driver is None:
                 raise BackendError("this Inspector is closed")
             self._driver.load("scaled", scaled)
             stages = self._driver.run(all_stages, clock)
-            verdict, scores = (self._driver.backend.read(name).copy() for name in ("verdict", "map"))
+            verdict, scores, sharp = (self._driver.backend.read(name).copy() for name in RESULTS)
         # The map is checked too, since an engine's maximum may step over a NaN.
-        if not math.isfinite(cv2.norm(verdict) + cv2.norm(scores)):
+        if not math.isfinite(cv2.norm(verdict) + cv2.norm(scores) + cv2.norm(sharp)):
             raise BackendError(f"stage {stages} gave a score that is not finite on the {self.backend} backend")
-        return stages, verdict, scores
+        return stages, verdict, scores, sharp
 
     def close(self) -> None:
         with self._lock:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from .frames import FrameFormat
-from .placement import Axis
+from .placement import Axis, Boxing
 from .program import Cascade, Exits, ProbeFrame, Program, Step
 from .templates.family import Bank, Calibration, ProbeMatch, Tail, Template, Tier
 
 Read = Callable[[str], bytes]
 SCHEMA = json.loads(Path(__file__).with_name("manifest.schema.json").read_bytes())
 LARGEST = 1e30  # of any number
-_CASCADE_PARTS = Axis, Cascade, Exits, FrameFormat, ProbeFrame, Program, Step
+_CASCADE_PARTS = Axis, Boxing, Cascade, Exits, FrameFormat, ProbeFrame, Program, Step
 _CLASSES = {kind.__name__: kind for kind in (*_CASCADE_PARTS, Bank, Calibration, ProbeMatch, Tail, Template, Tier)}
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 

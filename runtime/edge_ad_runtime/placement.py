@@ -12,6 +12,16 @@ from .pixels import warp_affine
 
 Box = tuple[int, int, int, int]  # x, y, width, height
 ROUNDING = 0.01  # source pixels; the graph's float32 must not widen a box by a whole one
+SQUARE = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+
+
+@dataclass(frozen=True)
+class Boxing:
+    """How a map becomes boxes."""
+
+    reach: float  # An area is what hangs together above this share of the threshold.
+    share: float  # Its box holds what reaches this share of its peak on the sharp map, or the threshold, ...
+    inset: float  # ... less this many map pixels on each side.
 
 
 @dataclass(frozen=True)
@@ -44,14 +54,16 @@ class PlacedMap:
     crop: Box
     source_wh: Size
 
-    def boxes(self, threshold: float) -> list[tuple[Box, float]]:
-        """Each connected area above the threshold and its peak, strongest first."""
-        above = self.scores.astype(np.float64) > threshold
-        count, areas = cv2.connectedComponents(above.view(np.uint8))
+    def boxes(self, sharp: Array, threshold: float, boxing: Boxing) -> list[tuple[Box, float]]:
+        """A box and the peak of each area that passes the threshold, strongest first."""
+        scores = self.scores.astype(np.float64)
+        count, areas = cv2.connectedComponents((above := scores > boxing.reach * threshold).view(np.uint8))
         peaks = np.zeros(count)
-        np.maximum.at(peaks, areas[above].astype(int), self.scores[above])
-        strongest = np.argsort(-peaks, kind="stable")[: min(count - 1, MOST_REGIONS)]
-        return [(self._box((areas == area).view(np.uint8)), float(peaks[area])) for area in strongest]
+        np.maximum.at(peaks, areas[above].astype(int), scores[above])
+        strongest = np.argsort(-peaks, kind="stable")[: min(np.sum(peaks > threshold), MOST_REGIONS)]
+        return [
+            (self._hug(np.where(areas == area, sharp, -1), threshold, boxing), float(peaks[area])) for area in strongest
+        ]
 
     def heatmap(self) -> Array:
         """What the tile did not cover is 0."""
@@ -77,12 +89,25 @@ class PlacedMap:
     def _stride(self) -> float:
         return float(self.canvas[0].tile[-1] / self.scores.shape[1])
 
-    def _box(self, cells: Array) -> Box:
-        """Around the marked map pixels, and around all that interpolation spreads them to."""
-        outline = np.vstack(cv2.findContours(cells, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])
-        along = ((outline + np.array([(-1, -1), (2, -1), (-1, 2), (2, 2)])) * self._stride).reshape(-1, 2)
-        x, y = self.canvas[0].to_canvas(along[:, 0]), self.canvas[1].to_canvas(along[:, 1])
-        corners = self._to_source @ np.stack([x, y, np.ones_like(x)])
-        start = np.clip(np.floor(corners.min(axis=1) + ROUNDING), 0, np.subtract(self.source_wh, 1))
-        end = np.clip(np.ceil(corners.max(axis=1) - ROUNDING), start + 1, self.source_wh)
+    def _hug(self, sharp: Array, threshold: float, boxing: Boxing) -> Box:
+        """Around what stands out in an area, less the map's blur; but at least around its peak's neighbours."""
+        _, peak, _, place = cv2.minMaxLoc(sharp)
+        core = (sharp.astype(np.float64) >= min(boxing.share * peak, threshold, peak)).view(np.uint8)
+        outline = np.vstack(cv2.findContours(core, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0])
+        wide, least = self._corners(outline + SQUARE), self._corners(3 * SQUARE - 1 + place)
+        inset = (
+            boxing.inset * self._stride * np.hypot(*(self._to_source[:, :2] * [axis.step for axis in self.canvas]).T)
+        )
+        start = np.floor(np.minimum(wide.min(axis=1) + inset, least.min(axis=1)) + ROUNDING)
+        end = np.ceil(np.maximum(wide.max(axis=1) - inset, least.max(axis=1)) - ROUNDING)
+        start = np.clip(start, 0, np.subtract(self.source_wh, 1))
+        end = np.clip(end, start + 1, self.source_wh)
         return int(start[0]), int(start[1]), int(end[0] - start[0]), int(end[1] - start[1])
+
+    def _corners(self, on_map: Array) -> Array:
+        """2 x points, in the frame."""
+        x, y = (
+            axis.to_canvas(along)
+            for axis, along in zip(self.canvas, on_map.reshape(-1, 2).T * self._stride, strict=True)
+        )
+        return np.asarray(self._to_source @ np.stack([x, y, np.ones_like(x)]))

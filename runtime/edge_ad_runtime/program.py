@@ -8,9 +8,10 @@ import numpy as np
 
 from .aliases import Array
 from .frames import FrameFormat
-from .placement import Axis
+from .placement import Axis, Boxing
 
 Limits = dict[str, tuple[float, ...]]
+RESULTS = ("verdict", "map", "sharp_map")  # the tensors that a driver reads
 LARGEST_THRESHOLD = 1e30  # leaves float32 room for the scores of faults
 
 
@@ -65,6 +66,7 @@ class ProbeFrame:
 class Cascade:
     frames: FrameFormat
     canvas: tuple[Axis, Axis]
+    boxing: Boxing
     program: Program
     reasons: tuple[str, ...]  # a verdict's reason counts them from 1
     limits: Limits  # of the checks on the frame

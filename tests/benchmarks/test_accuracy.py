@@ -38,5 +38,5 @@ def test_the_table_of_eight_images(visa, quick_fit, capsys, caplog):
     with caplog.at_level("WARNING", "edge_ad"):  # restores the level that the script sets
         accuracy.main([str(visa), "--preset", "default", "--images", "8", "--align", "off"])
     table = capsys.readouterr().out
-    assert "labelled test set" in table and " of 8 |" in table
+    assert "labelled test set" in table and "| Training images | 8.0 |" in table and "| Box overlap | " in table
     assert all(f"| Stage {number} alone | 100.0 |" in table for number in (1, 2, 3))

@@ -73,8 +73,9 @@ def frames(new_frames, bad_frames, move):
 
 
 @pytest.fixture(scope="session")
-def paths(model_path, fit_once, good_frames, tmp_path_factory):
+def paths(model_path, two_looks, fit_once, good_frames, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
+    two_looks.save(folder / "looks.ead")
     mask = cv2.ellipse(np.zeros((384, 384), np.uint8), (192, 192), (170, 125), 0, 0, 360, 255, cv2.FILLED)
     example = marked(good_frames[0]), (184, 184, 32, 32), "crochet à œil"
     family = {"scales": (0.7, 1), "angles": (-30, 30), "tilt": 0, "progress": None}

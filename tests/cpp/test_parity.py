@@ -12,7 +12,7 @@ import pytest
 import edge_ad
 from c_api import PYTHONS_ONNXRUNTIME, NativeInspector
 
-MODELS = ["aligned", "roi", "everything", "templates"]
+MODELS = ["aligned", "roi", "everything", "templates", "looks"]
 
 
 @pytest.fixture
@@ -29,7 +29,11 @@ def test_the_program_prints_what_the_command_does(native, run, same_rows, paths,
     options = {"roi": ["--all-stages"], "aligned": ["--threshold", "1.1"]}.get(name, [])
     arguments = paths[name], files, "--json", "--backend", "cpu", *options
     rows = same_rows(native(*arguments), run("inspect", *arguments))
-    expected = {"aligned": {"anomaly", "blank", "missing", "pose"}, "roi": {"anomaly"}}.get(name, {"template", "blank"})
+    expected = {
+        "aligned": {"anomaly", "blank", "missing", "pose"},
+        "roi": {"anomaly"},
+        "looks": {"anomaly", "pose"},
+    }.get(name, {"template", "blank"})
     assert {row.get("reason") for row in rows} >= expected and {"good", "error"} <= {row["verdict"] for row in rows}
 
 

@@ -24,6 +24,7 @@ from whole_graph import WholeGraph
 TENSORRT_8_5 = {"Abs", "Add", "And", "ArgMax", "Cast", "Clip", "Concat", "Conv", "Cos", "Div", "Floor"}
 TENSORRT_8_5 |= {
     "Gather",
+    "GlobalAveragePool",
     "Greater",
     "GreaterOrEqual",
     "GridSample",
@@ -36,7 +37,7 @@ TENSORRT_8_5 |= {
     "Max",
 }
 TENSORRT_8_5 |= {"Min", "Mul", "Neg", "Not", "Or", "Pad", "ReduceMax", "ReduceSum", "Relu", "Reshape", "Resize"}
-TENSORRT_8_5 |= {"Sin", "Slice", "Sqrt", "Sub", "TopK", "Transpose", "Where"}
+TENSORRT_8_5 |= {"Sigmoid", "Sin", "Slice", "Sqrt", "Sub", "TopK", "Transpose", "Where"}
 SHAPES_ONLY = {"Reshape", "Slice", "ReduceSum", "Pad", "TopK", "Cast"}  # The only nodes that may read an int64.
 
 
@@ -52,7 +53,7 @@ def with_roi(fit_once, good_frames):
     return fit_once(turned, align="rotate", roi=mask)
 
 
-@pytest.fixture(params=["model", "unaligned", "with_roi"])
+@pytest.fixture(params=["model", "unaligned", "with_roi", "two_looks"])
 def each_model(request):
     return request.getfixturevalue(request.param)
 

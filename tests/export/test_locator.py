@@ -7,7 +7,7 @@ from edge_ad_export.geometry import FULL_TURN, Canvas, Match, pose_matrix, wrap_
 from edge_ad_export.graphs.locator import Locator, edge_map
 from edge_ad_export.graphs.program import compiled
 from edge_ad_runtime.pixels import remap, resize
-from edge_ad_runtime.placement import Axis, PlacedMap
+from edge_ad_runtime.placement import Axis, Boxing, PlacedMap
 
 GUIDE_WH = (80, 60)
 EDGES_OF = compiled(edge_map, (*GUIDE_WH[::-1], 3))
@@ -82,6 +82,17 @@ def test_a_mark_comes_back_where_it_was_through_any_pose_and_squeeze():
         )
         hot = placed.heatmap() > 1
         assert np.argwhere(hot).mean(axis=0) == pytest.approx((y + 19.5, x + 19.5), abs=6)
-        ((left, top, width, height),) = [box for box, _ in placed.boxes(1)]
-        assert hot[top : top + height, left : left + width].sum() == hot.sum()
-        assert max(width, height) < 130
+        ((box, peak),) = placed.boxes(score_map, 1, Boxing(reach=0.7, share=0.5, inset=0))
+        assert (box, peak) == (pytest.approx((x, y, 40, 40), abs=16), 2)
+
+
+def test_a_box_joins_what_hangs_together_and_hugs_the_sharp_map():
+    scores, sharp = np.zeros((2, 64, 64), np.float32)
+    scores[10:30, 10:50], scores[18:22, 12:16], scores[18:22, 44:48] = 0.8, 3, 1.5  # one crack, faint in its middle
+    scores[40:50, 10:20], scores[55, 55] = 0.9, 1.1
+    sharp[16:24, 10:50], sharp[20, 30], sharp[55, 55] = 1, 2, 0.1
+    placed = PlacedMap(
+        scores, Canvas.plain((256, 256)), np.array([(1, 0, 0.5), (0, 1, 0.5)]) / 256, (0, 0, 256, 256), (256, 256)
+    )
+    boxes = placed.boxes(sharp, 1, Boxing(reach=0.7, share=0.5, inset=2))
+    assert boxes == [((48, 72, 144, 16), 3), ((216, 216, 12, 12), pytest.approx(1.1))]

@@ -128,3 +128,59 @@ def test_a_known_defect_that_fails_by_pose_leaves_the_threshold_alone(quick_fit,
     good = [draw_bottle(random) for _ in range(8)]
     plain, told = (quick_fit(good, align="shift", defects=bad) for bad in (None, [move(draw_bottle(random), 25)]))
     assert (told.summary["known_caught"], told.exits) == (1, plain.exits)
+
+
+DRIFTS = {
+    "noise": lambda frame: frame + np.random.default_rng(0).normal(0, 5, frame.shape),
+    "gamma": lambda frame: 255 * (frame / 255) ** 1.2,
+    "white balance": lambda frame: frame * (1.05, 1, 0.95),
+    "jpeg": lambda frame: cv2.imdecode(cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], 1),
+    "scale": lambda frame: cv2.resize(frame[6:-6, 6:-6], frame.shape[1::-1]),
+}
+
+
+@pytest.mark.parametrize("drift", DRIFTS)
+def test_ordinary_drift_passes(inspector, new_frames, drift):
+    frames = (np.clip(DRIFTS[drift](frame), 0, 255).astype(np.uint8) for frame in new_frames)
+    assert sum(inspector.inspect(frame).defective for frame in frames) <= 2
+
+
+@pytest.mark.parametrize("sigmas", [(2.5, 2.5), (3, 0.01), (0.01, 3)])
+def test_a_frame_out_of_focus_or_smeared_is_rejected_for_that(inspector, new_frames, sigmas):
+    for frame in new_frames[:5]:
+        blurred = cv2.GaussianBlur(frame, (0, 0), sigmaX=sigmas[0], sigmaY=sigmas[1])
+        result = inspector.inspect(noisy(blurred, np.random.default_rng(0)))
+        assert (result.reason, result.regions[0].box, result.score >= 2) == ("blurred", (0, 0, 384, 384), True)
+
+
+def test_the_score_rises_steadily_with_a_tint(bottles, monkeypatch):
+    run = SessionBackend.run
+    monkeypatch.setattr(
+        SessionBackend, "run", lambda self, name: self.load("scores", 0.5) if "stage" in name else run(self, name)
+    )
+    frames = (draw_bottle(np.random.default_rng(0), colour=(60, green, 200)) for green in range(140, 200, 2))
+    scores = [bottles.inspect(frame).score for frame in frames]
+    assert scores[0] < 1 < scores[-1] and np.abs(np.diff(scores)).max() < 0.2
+
+
+def test_an_object_in_the_strip_that_a_bump_brings_into_view_is_rejected(bottles, random, move):
+    frame = move(draw_bottle(random), 13)
+    assert not bottles.inspect(frame).defective
+    frame[150:230, :9] = 0
+    assert bottles.inspect(frame).reason == "anomaly"
+
+
+def test_a_bump_may_not_carry_the_part_out_of_view(quick_fit, random, move):
+    def close_up(**shift):
+        return move(draw_bottle(random), **shift)[36:348, 40:280]
+
+    inspector = Inspector(quick_fit([close_up() for _ in range(12)], align="shift"))
+    assert [inspector.inspect(close_up(**shift)).reason for shift in ({"x": 10}, {"y": 14})] == [None, "pose"]
+
+
+def test_a_plain_plate_that_fills_the_frame_is_not_squeezed(quick_fit, random, move):
+    plate = np.full((400, 400, 3), 170, np.uint8)
+    cv2.putText(plate, "ACME", (140, 210), cv2.FONT_HERSHEY_SIMPLEX, 1.4, (30, 30, 30), 3, cv2.LINE_AA)
+    model = quick_fit([noisy(move(plate, *random.uniform(-4, 4, 2)), random) for _ in range(12)], align="shift")
+    assert [len(axis.tile) for axis in model.cascade.canvas] == [2, 2]
+    assert Inspector(model).inspect(cv2.circle(noisy(plate, random), (50, 340), 4, (90, 90, 90), cv2.FILLED)).defective

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from edge_ad.fitting.calibration import Peaks, calibrate, find_outliers, replay
+from edge_ad.fitting.calibration import Peaks, calibrate, replay
+from edge_ad.fitting.outliers import find_outliers
 
 NONE = np.empty((0, 4))
 
@@ -46,7 +47,7 @@ def test_known_defects_lower_the_threshold_and_tighten_the_exits_within_reason()
 def test_odd_images_are_found_and_barely_move_the_threshold():
     good = peaks(np.random.default_rng(0), 100)
     mixed = np.vstack([good, np.full((3, 4), 5.0)])
-    assert np.flatnonzero(find_outliers(mixed)).tolist() == [100, 101, 102]
+    assert np.flatnonzero(find_outliers(mixed[:, -1])).tolist() == [100, 101, 102]
     clean, dirty = (calibrate(Peaks(images, NONE, NONE), 0.01)[-1].threshold for images in (good, mixed))
     assert dirty == pytest.approx(clean, rel=0.05)
 

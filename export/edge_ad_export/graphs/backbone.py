@@ -66,6 +66,11 @@ class Convolution(NamedTuple):
     bias: Array
 
 
+def sixth_of_relu6(tap: Tensor) -> Tensor:
+    """ONNX Runtime would leave its fast layout for a Clip that it cannot fuse."""
+    return elementwise("HardSigmoid", tap, alpha=1 / 6, beta=0.0)
+
+
 @dataclass(frozen=True)
 class Backbone:
     layers: dict[str, Convolution]  # "stem", then "<block>.expand", "<block>.depthwise" and "<block>.project"
@@ -96,6 +101,14 @@ class Backbone:
         inputs, shape = (centred, kernel.reshape(-1, 1, 3, 9), bias), (1, len(bias), height // 2, values // 6)
         return Tensor("Conv", inputs, shape, kernel_shape=[3, 9], strides=[2, 6], pads=[1, 3, 1, 3]).clip(0, 6)
 
+    def taps(self, tile: Tensor) -> list[Tensor]:
+        taps: list[Tensor] = []
+        carried: Tensor | None = self.stem(tile)
+        while carried is not None:
+            tap, carried = self.stage(len(taps), carried)
+            taps.append(tap)
+        return taps
+
     def stage(self, stage: int, tensor: Tensor) -> tuple[Tensor, Tensor | None]:
         """One stage's blocks. Return its tap, and what the next stage takes, if there is one."""
         for index in range(TAPS[stage - 1].block + 1 if stage else 0, TAPS[stage].block + 1):
@@ -105,8 +118,7 @@ class Backbone:
             if index == TAPS[-1].block:
                 return tap, None
             if index == TAPS[stage].block:
-                # A sixth of ReLU6. ONNX Runtime would leave its fast layout for a Clip that it cannot fuse.
-                active, gain = elementwise("HardSigmoid", tap, alpha=1 / 6, beta=0.0), 6
+                active, gain = sixth_of_relu6(tap), 6
             else:
                 active, gain = tap.clip(0, 6), 1
             projected = self._convolve(f"{index}.project", active, gain=gain)

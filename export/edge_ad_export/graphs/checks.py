@@ -1,4 +1,4 @@
-"""Measure what the network is nearly blind to: a blank frame, no part, or one of the wrong colour."""
+"""Measure what the network is nearly blind to: a blank or blurred frame, no part, or one of the wrong colour."""
 
 import math
 
@@ -19,6 +19,9 @@ DARK_OFFSET = 16  # grey levels, added before a ratio, so that noise in the shad
 SATURATED = 245
 MOST_GAIN_BLOCKS = 4096
 BLOCK_CELLS = BLOCK_SIDE // MAP_STRIDE
+BRIGHTNESS_AND_HUE = np.array([(1 / 3, 1 / 3, 1 / 3), (1, -1, 0), (0, -1, 1)])  # from blue, green and red
+LINE_STEP = 8  # Sharpness is measured along every eighth row and column.
+EDGE_WIDTH = 4  # tile pixels
 
 
 def contrast_and_level(picture: Tensor, roi: Array | None) -> tuple[Tensor, Tensor]:
@@ -52,6 +55,25 @@ def _crosses(inside: Array) -> Array:
     return np.array(crosses)
 
 
+def edge_strengths(tile: Tensor) -> Tensor:
+    """The bends between neighbouring pixels across and down, then the steps over an edge's width, in grey levels.
+
+    Fourth powers let the edges speak, and not the noise, which stays sharp in a blurred frame.
+    """
+    height, _ = tile.shape
+    rows = tile.along(0, LINE_STEP // 2, height, LINE_STEP)
+    columns = tile.reshape(height, -1, 3 * LINE_STEP).along(2, 0, 3).reshape(height, -1)
+
+    def differences(lines: Tensor, axis: int, pixels: int) -> Tensor:
+        shift, length = pixels * (3 if axis else 1), lines.shape[axis]
+        return lines.along(axis, shift, length) - lines.along(axis, 0, length - shift)
+
+    directions = (rows, 1), (columns, 0)
+    bends = [differences(differences(lines, axis, 1), axis, 1) for lines, axis in directions]
+    squares = [each * each for each in (*bends, *(differences(*each, EDGE_WIDTH) for each in directions))]
+    return sqrt(sqrt(concat([(each * each).sum() / math.prod(each.shape) for each in squares])))
+
+
 def usual_blocks(appearance: Appearance) -> Array:
     rows, columns, _ = appearance.tint_limits.shape
     return np.asarray(appearance.backdrop.reshape(rows, BLOCK_CELLS, columns, BLOCK_CELLS, 3).mean(axis=(1, 3)))
@@ -72,6 +94,10 @@ def compare_appearance(
     tints = log((found + DARK_OFFSET) / (minimum(gain * usual, 255) + DARK_OFFSET))
     # What is saturated in both may be far brighter than white, and stay white in a dimmer light.
     tints = tints * whole * (minimum(found, usual) < SATURATED).cast()
+    if (
+        appearance.is_graded
+    ):  # A change of gamma or shade moves all channels alike, and must not blunt the hue's limits.
+        tints = (BRIGHTNESS_AND_HUE @ tints.reshape(3, -1)).reshape(*tints.shape)
 
     counts = whole.reshape(1, -1)
     ours, theirs = (centred(each, counts) for each in (found.reshape(3, -1), constant(usual.reshape(3, -1))))

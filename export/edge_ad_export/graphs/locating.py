@@ -22,11 +22,17 @@ def add_locating(program: ProgramBuilder, preparation: Preparation, overview: st
     assert alignment
     seen = seen_in_edge_map(preparation.frames.roi, alignment.size_wh)
     locator = Locator(alignment.reference, alignment.pivot_xy, alignment.turns, seen)
-    # A frame of even sides would be halved on the way in any case.
-    is_on_the_way = not any(side % 2 for side in preparation.frames.scaled_wh)
-    program.resize(overview if is_on_the_way else "scaled", "guide", alignment.size_wh, PHASE)
+    add_guide(program, preparation, overview)
     usual_likeness = alignment.usual_likeness if alignment.turns else None
     add_pose_search(program, locator, edge_map(program["guide"]), alignment.angles, usual_likeness)
+
+
+def add_guide(program: ProgramBuilder, preparation: Preparation, overview: str) -> None:
+    """Gives `guide`: the frame at the reference's size."""
+    assert preparation.alignment
+    # A frame of even sides would be halved on the way in any case.
+    is_on_the_way = not any(side % 2 for side in preparation.frames.scaled_wh)
+    program.resize(overview if is_on_the_way else "scaled", "guide", preparation.alignment.size_wh, PHASE)
 
 
 def add_pose_search(

@@ -1,49 +1,39 @@
-"""The cascade's stages: the null-space heads, the fusion of their maps, and the exits."""
+"""The cascade's stages: the heads' maps, their fusion, and the exits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_ad_runtime.aliases import Array
 
 from ..geometry import MAP_STRIDE
-from .backbone import TAPS, Backbone
+from .backbone import TAPS, Backbone, Convolution
+from .heads import Head, cell_scores, embed, frame_distance
 from .program import ProgramBuilder
-from .tensor import Tensor, constant, elementwise, sqrt
+from .tensor import Tensor, constant, log, maximum, where
 
 SMOOTHING_SIGMA = 4.0  # tile pixels
-MOST_SINGLE_ROWS = 4
+TINY = 1e-6
 
 
-@dataclass(frozen=True)
-class Subspace:
-    """What good parts look like at one tap. Cells are numbered row by row."""
+class FrameScale(NamedTuple):
+    """Turns one stage's distance of the whole frame into the peak that is as unusual."""
 
-    groups: Array  # groups x members: the cells that share each basis; a group at an odd edge repeats its cells
-    means: Array  # means x channels
-    mean_of: Array  # groups x members: each cell's row of `means`, which neighbours may share
-    bases: Array  # int8, groups x channels x rank: the directions of W_high's columns, or zeros
-
-    @property
-    def scales(self) -> Array:
-        """What brings each column to a length of exactly 1. The head would magnify any other length's error."""
-        lengths = np.sqrt(np.einsum("gcr,gcr->gr", self.bases, self.bases, dtype=np.float32))
-        return np.asarray(1 / np.maximum(lengths, 1))[:, None]
-
-
-def round_directions(columns: Array) -> Array:
-    """Each column's direction in 8 bits."""
-    return np.asarray(np.rint(127 * columns / np.maximum(np.abs(columns).max(axis=-2, keepdims=True), 1e-9)), np.int8)
+    unit: float  # the usual distance
+    level: float = 0.0  # the peak that stands for it ...
+    slope: float = 0.0  # ... and its rise with the log of the distance
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
-    """How the stages' own maps become the maps that are judged."""
+    """How the stages' own maps and distances become those that are judged."""
 
     units: Sequence[float] = (1.0,) * len(TAPS)  # Each stage's map is divided by its unit.
     averages: bool = False  # judge each stage on the mean of the maps so far, not on its own
     dampings: Array | None = None  # a factor for each map pixel of each stage
+    frame_scales: Sequence[FrameScale] = (FrameScale(1),) * len(TAPS)
 
     def running_map(self, stage: int, own: Tensor, earlier: Tensor | None) -> Tensor:
         if self.dampings is not None:
@@ -52,41 +42,64 @@ class Fusion:
             return own / self.units[stage]
         return own / (self.units[stage] * (stage + 1)) + earlier * (stage / (stage + 1))
 
+    def running_distance(self, stage: int, own: Tensor, earlier: Tensor | None) -> Tensor:
+        """Later stages know more of what a frame holds, so each counts as much as all before it."""
+        relative = log(maximum(own / self.frame_scales[stage].unit, TINY))
+        return relative if earlier is None else (relative + earlier) / 2
 
-def tap_features(backbone: Backbone, tile: Tensor) -> list[Tensor]:
-    """Each tap's, as cells x channels."""
-    taps: list[Tensor] = []
-    carried: Tensor | None = backbone.stem(tile)
-    while carried is not None:
-        features, carried = backbone.stage(len(taps), carried)
-        taps.append(_cells(features))
-    return taps
-
-
-def _cells(features: Tensor) -> Tensor:
-    return features.transpose(0, 2, 3, 1).reshape(-1, features.shape[1])
+    def frame_peak(self, stage: int, running_distance: Tensor) -> Tensor:
+        _, level, slope = self.frame_scales[stage]
+        return level + slope * running_distance
 
 
-def add_stages(program: ProgramBuilder, backbone: Backbone, subspaces: Sequence[Subspace], fusion: Fusion) -> None:
+def own_map(stage: int, cells: Tensor, head: Head, mask: Tensor) -> Tensor:
+    (height, width), tap = (MAP_STRIDE * side for side in mask.shape), TAPS[stage]
+    scores = cell_scores(cells, head).reshape(*tap.grid_hw((width, height)))
+    return constant(_smoothing_matrix(height, tap.stride)) @ scores @ _smoothing_matrix(width, tap.stride).T * mask
+
+
+def add_stages(
+    program: ProgramBuilder,
+    backbone: Backbone,
+    projections: Sequence[Convolution | None],
+    heads: Sequence[Head],
+    fusion: Fusion,
+) -> None:
     """One graph a stage, from `tile` and `mask`."""
-    height, width = (MAP_STRIDE * side for side in program["mask"].shape)
-    for stage, (tap, subspace) in enumerate(zip(TAPS, subspaces, strict=True)):
-        features, carried = backbone.stage(
-            stage, program[f"carried{stage}"] if stage else backbone.stem(program["tile"])
-        )
-        distances = null_space_distances(_cells(features), subspace).reshape(*tap.grid_hw((width, height)))
-        own = _smoothing_matrix(height, tap.stride) @ distances @ _smoothing_matrix(width, tap.stride).T
-        earlier = program[f"map{stage}"] if stage else None
-        add_stage(program, stage + 1, fusion.running_map(stage, own * program["mask"], earlier), carried)
+    for stage, (projection, head) in enumerate(zip(projections, heads, strict=True)):
+        tap, carried = backbone.stage(stage, program[f"carried{stage}"] if stage else backbone.stem(program["tile"]))
+        cells, means = embed(tap, projection)
+        own = own_map(stage, cells, head, program["mask"])
+        running = fusion.running_map(stage, own, program[f"map{stage}"] if stage else None)
+        whole = None
+        if head.frame_model:
+            earlier = program[f"distance{stage}"] if stage else None
+            distance = fusion.running_distance(stage, frame_distance(means, head.frame_model), earlier)
+            whole = distance, fusion.frame_peak(stage, distance)
+        add_stage(program, stage + 1, running, carried, whole)
 
 
-def add_stage(program: ProgramBuilder, number: int, running: Tensor, carried: Tensor | None) -> None:
-    """Gives `scores` and `done`, and what the next stage takes."""
-    exits, threshold = program.given(f"exits{number}", 3), program.given("threshold", 2).along(0, 0, 1)
-    scores, done = running / exits.along(0, 0, 1), judged(running.max(), exits, threshold)[1]
-    outputs = {f"map{number}": running, "scores": scores, "done": done}
+def add_stage(
+    program: ProgramBuilder,
+    number: int,
+    running: Tensor,
+    carried: Tensor | None,
+    whole: tuple[Tensor, Tensor] | None = None,
+) -> None:
+    """Gives `scores` and `done`, and what the next stage takes. `whole` is the frame's distance and its peak."""
+    exits, threshold = program.exits(number), program.given("threshold", 2).along(0, 0, 1)
+    outputs, peak, unit = {f"map{number}": running}, running.max(), exits.along(0, 0, 1)
+    scores = running / unit
+    if whole:
+        outputs[f"distance{number}"], local, peak = whole[0], peak, maximum(peak, whole[1])
+        # The map's peak stays the score. If no one place would reject the frame, all of it is marked.
+        is_everywhere = (local / unit <= threshold) & (peak / unit > threshold)
+        shape = where(is_everywhere, (program["mask"] > 0).cast(), running / maximum(local, TINY))
+        scores = shape * (peak / unit) + 0 * running  # The driver must still see a NaN.
+    outputs |= {"scores": scores, "done": judged(peak, exits, threshold)[1]}
+    checked = tuple(name for name in outputs if name != "scores")
     outputs |= {} if carried is None else {f"carried{number}": carried}
-    program.graph(f"stage{number}", outputs, f"stage {number}", "stage", checked=(f"map{number}", "done"))
+    program.graph(f"stage{number}", outputs, f"stage {number}", "stage", checked=checked)
 
 
 def judged(peak: Tensor, exits: Tensor, threshold: Tensor | float) -> tuple[Tensor, Tensor]:
@@ -94,21 +107,6 @@ def judged(peak: Tensor, exits: Tensor, threshold: Tensor | float) -> tuple[Tens
     unit, accept_below, reject_above = exits.split()
     relative = (score := peak / unit) / threshold
     return score, (~((relative >= accept_below) & (relative <= reject_above))).cast()
-
-
-def null_space_distances(cells: Tensor, subspace: Subspace) -> Tensor:
-    """|W_low' r| for each cell, as sqrt(|r|^2 - |W_high' r|^2): the same number from the smaller factor."""
-    # ONNX Runtime streams a basis past one row, but copies it first for several. The copy pays only in a large group.
-    members = subspace.groups.shape[1]
-    shape = len(subspace.groups), *((members, 1) if members <= MOST_SINGLE_ROWS else (1, members))
-    # Narrow constants keep the file small. Engines widen and gather them once, so the arithmetic is FP32.
-    means = constant(subspace.means, np.float16).cast().take(subspace.mean_of.reshape(shape))
-    bases = constant(subspace.bases[:, None], np.int8).cast() * subspace.scales[:, None]
-    residual = cells.take(subspace.groups.reshape(shape)) - means
-    explained = residual @ bases
-    # ONNX Runtime squares and then sums in under half the time of its ReduceSumSquare.
-    distances = sqrt(elementwise("Relu", (residual * residual).sum(-1) - (explained * explained).sum(-1)))
-    return distances.reshape(-1).take(np.unique(subspace.groups, return_index=True)[1])
 
 
 def _smoothing_matrix(length: int, stride: int) -> Array:

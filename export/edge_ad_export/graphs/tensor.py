@@ -175,6 +175,10 @@ def minimum(first: Operand, second: Operand) -> Tensor:
     return elementwise("Min", first, second)
 
 
+def relu(values: Tensor) -> Tensor:
+    return elementwise("Relu", values)
+
+
 def sqrt(values: Tensor) -> Tensor:
     return elementwise("Sqrt", values)
 

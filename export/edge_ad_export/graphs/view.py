@@ -11,7 +11,8 @@ from edge_ad_runtime.placement import Axis
 
 from ..geometry import MAP_STRIDE
 from ..preparation import Preparation
-from .checks import compare_appearance, contrast_and_level
+from .checks import compare_appearance, contrast_and_level, edge_strengths
+from .field_of_view import foreign_pixels, lost_share
 from .filters import block_means, enlarge, rounded
 from .locator import to_picture
 from .program import ProgramBuilder
@@ -33,13 +34,14 @@ def add_frame(program: ProgramBuilder, preparation: Preparation) -> str:
 
 
 def add_view(program: ProgramBuilder, preparation: Preparation, overview: str) -> None:
-    """Gives `tile`, `mask`, `cover`, `measures` and, with an appearance, `tints`."""
+    """Gives `tile`, `mask`, `cover` and `measures`; and `tints`, `edge_strengths` and `bump` for the model's checks."""
     picture = program[overview]
     tile, inside = _aligned(program, preparation) if preparation.alignment else _centred(program, picture, preparation)
     # The share of each map pixel that shows the frame.
     cover = constant(np.ones(preparation.map_hw)) if inside is None else block_means(inside, MAP_STRIDE, 3 * MAP_STRIDE)
     outputs = {"mask": (cover > 0.5 / MAP_STRIDE**2).cast() * _weights(preparation), "cover": cover}
     gain = presence = constant([1])
+    sampled = tile
     if appearance := preparation.appearance:
         gain_range = program.limit("gain_range", *appearance.gain_range)
         gain, presence, outputs["tints"] = compare_appearance(tile, cover, appearance, gain_range)
@@ -49,7 +51,14 @@ def add_view(program: ProgramBuilder, preparation: Preparation, overview: str) -
             usual = (usual * gain).clip(0, 255)
             tile = usual + (tile - usual) * inside
     measures = concat([*contrast_and_level(picture, preparation.frames.roi), gain, presence])
-    program.graph("view", {"tile": tile, **outputs, "measures": measures}, "prepare", checked=("measures",))
+    if preparation.focus:
+        # The seam of the fill is an edge that stays sharp. The black rim of an ROI is a worse one.
+        outputs["edge_strengths"] = edge_strengths(tile if "roi" in program else sampled) / gain
+    if (field := preparation.field_of_view) and preparation.alignment:
+        foreign = foreign_pixels(program["guide"], program["to_frame"], gain, preparation.alignment, field)
+        outputs["bump"] = concat([lost_share(cover, field), foreign])
+    checked = ("measures", "edge_strengths") if preparation.focus else ("measures",)
+    program.graph("view", {"tile": tile, **outputs, "measures": measures}, "prepare", checked=checked)
 
 
 def _aligned(program: ProgramBuilder, preparation: Preparation) -> tuple[Tensor, Tensor]:
@@ -101,7 +110,11 @@ def _centred(program: ProgramBuilder, scaled: Tensor, preparation: Preparation) 
             picture = _bordered(picture, axis, offset, side, preparation.mirrored)
         return picture
 
-    inside = _is_white(on_tile(program["roi"])) if "roi" in program else None
+    inside = None
+    if "roi" in program:
+        if preparation.resized_wh:
+            program.resize("roi", "resized_roi", preparation.resized_wh, "prepare")
+        inside = _is_white(on_tile(program["resized_roi" if preparation.resized_wh else "roi"]))
     return on_tile(scaled).reshape(preparation.tile_wh[1], -1), inside
 
 
@@ -135,5 +148,5 @@ def _weights(preparation: Preparation) -> Tensor:
         centres = starts + MAP_STRIDE / 2
         return np.where((centres >= axis.tile[middle - 1]) & (centres <= axis.tile[middle]), 1, MARGIN_WEIGHT)
 
-    across, down = map(along, preparation.canvas, preparation.offset_xy, preparation.frames.scaled_wh)
+    across, down = map(along, preparation.canvas, preparation.offset_xy, preparation.plane_wh)
     return minimum(down[:, None], across)

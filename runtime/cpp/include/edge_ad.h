@@ -78,7 +78,7 @@ typedef struct edge_ad_result {
     int32_t defective;
     int32_t stages;     /* how many ran; 0 without a cascade */
     double score;       /* always finite; above the threshold is defective */
-    const char* reason; /* "anomaly", "colour", "template", "pose", "missing" or "blank"; NULL for a good part */
+    const char* reason; /* "anomaly", "colour", "template", "pose", "missing", "blank" or "blurred"; NULL if good */
     double ms;
     const edge_ad_region* const* regions; /* strongest first */
     int32_t region_count;

@@ -23,12 +23,14 @@ Cascade::Cascade(const Archive& archive, const Field& given, bool has_templates,
     : frames(given["frames"]),
       program_(given["program"]),
       axes_{Axis(given["canvas"].items()[0]), Axis(given["canvas"].items()[1])},
+      boxing_(given["boxing"]),
       reasons_(given["reasons"].as<decltype(reasons_)>()),
       limits_(given["limits"].as<Limits>()),
       threshold_(threshold) {
     limits_["threshold"] = around(threshold);
+    int number = 0;
     for (const Field& exits : given[has_templates ? "shared_exits" : "exits"].items())
-        limits_[joined("exits", ++stages_)] = {exits["threshold"].as<float>(), exits["accept_below"].as<float>(),
+        limits_[joined("exits", ++number)] = {exits["threshold"].as<float>(), exits["accept_below"].as<float>(),
                                                exits["reject_above"].as<float>()};
     std::set<std::string> loaded = {"scaled"};
     if (!frames.roi.empty()) loaded.insert("roi");
@@ -37,15 +39,20 @@ Cascade::Cascade(const Archive& archive, const Field& given, bool has_templates,
     for (const auto& limit : limits_) loaded.insert(limit.first);
     program_.check_order(loaded);
     expect(program_.has_shape("verdict", {VERDICT_SIZE}), "the verdict's shape is not valid");
+    expect(program_.has_shape("sharp_map", program_.shapes.at("map")), "the sharp map's shape is not valid");
     const double stride = axes_[0].tile.back() / double(program_.shapes.at("map").at(1));
     expect(stride >= 1 && axes_[1].tile.back() == stride * double(program_.shapes.at("map")[0]),
            "the canvas is not the map's");
     for (const Field& probe : given["probe_frames"].items()) probe_frames_.emplace_back(probe, program_);
+    std::array<uint32_t, 4> sums{};  // However many looks there are, the key must fit in a file's name.
     for (const Step& step : program_.steps) {
         if (step.is_graph() && !graphs_.count(step.name))
             graphs_[step.name] = archive.read(step.name + ".onnx", MAX_MODEL_BYTES);
-        if (step.kind == "stage") stages_key_ += cv::format("%08x", archive.checksum(step.name + ".onnx"));
+        if (step.kind != "stage") continue;
+        uint32_t& sum = sums[stages_++ % sums.size()];
+        sum = 31 * sum + archive.checksum(step.name + ".onnx");
     }
+    for (const uint32_t sum : sums) stages_key_ += cv::format("%08x", sum);
 }
 
 void Cascade::open(const Settings& settings, std::string& warnings) {
@@ -98,9 +105,9 @@ Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) cons
     Verdict verdict;
     driver.load("scaled", frames.scale(frame));
     verdict.stages = driver.run(all_stages);
-    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone();
+    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone(), sharp = driver.read("sharp_map");
     // The map is checked too, since an engine's maximum may step over a NaN.
-    if (!cv::checkRange(values) || !cv::checkRange(scores))
+    if (!cv::checkRange(values) || !cv::checkRange(scores) || !cv::checkRange(sharp))
         fail(EDGE_AD_BACKEND_ERROR, "stage ", verdict.stages, " gave a score that is not finite on the ",
              network->backend, " backend");
     const auto name_of = [&](int field) -> const std::string& {
@@ -117,7 +124,7 @@ Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) cons
         const cv::Matx33d to_crop(m[0], m[1], m[2], m[3], m[4], m[5], 0, 0, 1);
         verdict.map = {scores, &axes_, cv::Matx23d(crop.width, 0, crop.x, 0, crop.height, crop.y) * to_crop,
                        frame.pixels.size()};
-        if (values(LABEL)) verdict.regions = verdict.map->regions(threshold_, name_of(LABEL));
+        if (values(LABEL)) verdict.regions = verdict.map->regions(sharp, threshold_, boxing_, name_of(LABEL));
     }
     if (values(REASON) ? values(REASON) != values(LABEL) || verdict.regions.empty() : verdict.score > threshold_)
         verdict.fault = {crop, verdict.score, name_of(REASON)};

@@ -24,6 +24,7 @@ private:
 
     Program program_;
     std::array<Axis, 2> axes_;
+    Boxing boxing_;
     std::vector<std::string> reasons_;
     Limits limits_;
     double threshold_;

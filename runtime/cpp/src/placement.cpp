@@ -28,35 +28,56 @@ Axis::Axis(const Field& given)
            "the canvas is too large");
 }
 
-std::vector<Region> PlacedMap::regions(double threshold, const std::string& label) const {
-    const auto on_canvas = [&](const Axis& axis, int pixel) {
-        return interpolate(pixel * axes->front().tile.back() / scores.cols, axis.tile, axis.canvas);
-    };
+Boxing::Boxing(const Field& given)
+    : reach(given["reach"].as<double>()), share(given["share"].as<double>()), inset(given["inset"].as<double>()) {}
+
+std::vector<Region> PlacedMap::regions(const cv::Mat1f& sharp, double threshold, const Boxing& boxing,
+                                       const std::string& label) const {
+    const double stride = axes->front().tile.back() / scores.cols;
     struct Area {
-        double peak = 0, left = HUGE_VAL, top = HUGE_VAL, right = -HUGE_VAL, bottom = -HUGE_VAL;
+        double peak = 0, sharp_peak = -HUGE_VAL;
+        cv::Point place;
+        cv::Vec2d start{HUGE_VAL, HUGE_VAL}, end{-HUGE_VAL, -HUGE_VAL};
+    };
+    // Widens a box to hold a square of map pixels, less the margin.
+    const auto hold = [&](Area& area, cv::Point first, int side, cv::Vec2d margin) {
+        for (int y : {first.y, first.y + side})
+            for (int x : {first.x, first.x + side}) {
+                const cv::Vec2d corner =
+                    to_source * cv::Vec3d(interpolate(x * stride, axes->front().tile, axes->front().canvas),
+                                          interpolate(y * stride, axes->back().tile, axes->back().canvas), 1);
+                for (int at : {0, 1}) {
+                    area.start[at] = std::min(area.start[at], corner[at] + margin[at]);
+                    area.end[at] = std::max(area.end[at], corner[at] - margin[at]);
+                }
+            }
     };
     cv::Mat1d exact;
     cv::Mat1i numbers;
     scores.convertTo(exact, CV_64F);
-    std::vector<Area> areas(cv::connectedComponents(exact > threshold, numbers) - 1);
-    for (int y = 0; y < numbers.rows; ++y)
-        for (int x = 0; x < numbers.cols; ++x) {
-            if (!numbers(y, x)) continue;
-            Area& area = areas[numbers(y, x) - 1];
-            area.peak = std::max(area.peak, exact(y, x));
-            // The box holds all that interpolation spreads the pixel to.
-            for (int down : {-1, 2})
-                for (int across : {-1, 2}) {
-                    const cv::Vec2d corner = to_source * cv::Vec3d(on_canvas(axes->front(), x + across),
-                                                                   on_canvas(axes->back(), y + down), 1);
-                    area.left = std::min(area.left, corner[0]), area.right = std::max(area.right, corner[0]);
-                    area.top = std::min(area.top, corner[1]), area.bottom = std::max(area.bottom, corner[1]);
-                }
-        }
+    std::vector<Area> areas(cv::connectedComponents(exact > boxing.reach * threshold, numbers));
+    std::vector<cv::Point> pixels;
+    cv::findNonZero(numbers > 0, pixels);
+    for (const cv::Point pixel : pixels) {
+        Area& area = areas[numbers(pixel)];
+        area.peak = std::max(area.peak, exact(pixel));
+        if (sharp(pixel) > area.sharp_peak) area.sharp_peak = sharp(pixel), area.place = pixel;
+    }
+    cv::Vec2d inset;
+    for (int at : {0, 1})
+        inset[at] = boxing.inset * stride *
+                    std::hypot(to_source(at, 0) * axes->front().step, to_source(at, 1) * axes->back().step);
+    for (const cv::Point pixel : pixels) {
+        Area& area = areas[numbers(pixel)];
+        if (area.peak > threshold && sharp(pixel) >= std::min(boxing.share * area.sharp_peak, threshold))
+            hold(area, pixel, 1, inset);
+    }
     std::vector<Region> found;
-    for (const Area& area : areas) {
-        const cv::Rect box = box_within(source, std::floor(area.left + ROUNDING), std::floor(area.top + ROUNDING),
-                                        std::ceil(area.right - ROUNDING), std::ceil(area.bottom - ROUNDING));
+    for (Area& area : areas) {
+        if (area.peak <= threshold) continue;
+        hold(area, area.place - cv::Point(1, 1), 3, {});
+        const cv::Rect box = box_within(source, std::floor(area.start[0] + ROUNDING), std::floor(area.start[1] + ROUNDING),
+                                        std::ceil(area.end[0] - ROUNDING), std::ceil(area.end[1] - ROUNDING));
         found.push_back({box, area.peak, label});
     }
     keep_strongest(found);

@@ -23,10 +23,18 @@ struct Axis {
     double step;  // canvas units per tile pixel, on the part
 };
 
+// How a map becomes boxes. docs/model-file.md explains the fields.
+struct Boxing {
+    explicit Boxing(const Field& given);
+
+    double reach, share, inset;
+};
+
 // One frame's scores, and where they lie in that frame.
 struct PlacedMap {
-    // Each connected area above the threshold, strongest first.
-    std::vector<Region> regions(double threshold, const std::string& label) const;
+    // Each area that passes the threshold, strongest first.
+    std::vector<Region> regions(const cv::Mat1f& sharp, double threshold, const Boxing& boxing,
+                                const std::string& label) const;
     void heatmap(cv::Mat& target) const;
 
     cv::Mat scores;

@@ -24,7 +24,9 @@ void Program::check_order(std::set<std::string> written) const {
     const auto count = [](const std::vector<std::string>& names, const std::set<std::string>& among) {
         return size_t(std::count_if(names.begin(), names.end(), [&](const auto& name) { return among.count(name); }));
     };
-    std::map<std::string, std::set<std::string>> by_flag;  // What a flag's steps write is only for those steps.
+    // What a flag's steps write is only for those steps, and for those of a flag that they set.
+    std::map<std::string, std::set<std::string>> by_flag;
+    for (const Step& step : steps) by_flag[step.when];
     for (const auto& [kind, name, when, inputs, outputs, checked, rounds] : steps) {
         const auto require = [step = name](bool holds) { expect(holds, "the step ", step, " is not valid"); };
         std::set<std::string>& ready = when.empty() ? written : by_flag[when];
@@ -38,8 +40,10 @@ void Program::check_order(std::set<std::string> written) const {
             require(inputs.size() == 1u + (kind == "warp") && pictures.count(inputs[0]) &&
                     pictures.count(outputs.at(0)));
         for (const std::string& output : outputs) require(shapes.count(*ready.insert(output).first));
+        for (const std::string& output : outputs)
+            if (output != when && by_flag.count(output)) by_flag[output].insert(ready.begin(), ready.end());
     }
-    expect(written.count("verdict") && written.count("map"), "no step gives the verdict");
+    expect(written.count("verdict") && written.count("map") && written.count("sharp_map"), "no step gives the verdict");
 }
 
 bool Program::has_shape(const std::string& tensor, const std::vector<int64_t>& shape) const {
