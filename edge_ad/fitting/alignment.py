@@ -24,6 +24,7 @@ ROUND_BELOW = 0.03  # how much the edges change with a turn, over how much they 
 LEAST_LIKENESS = 0.6  # Frames of a texture are less like their mean than this.
 LEAST_CROSS_STIFFNESS = 0.04  # Stripes or a straight rim fix the shift along one direction only.
 SOUND_SHARE = 0.7  # of the median likeness; the pose of a frame below it is not trusted
+FEW_ANGLES, LOOSE_DEGREES = 20, 60  # No guide allows so wide a turn, and so few parts cannot show where it ends.
 ANY_ANGLE = (-180.0, 180.0)
 
 
@@ -35,12 +36,14 @@ class Reference:
     turns: bool
     matches: list[Match]  # one for each frame given
 
+    def likeness(self, quantile: float) -> float:
+        return float(np.quantile([match.likeness for match in self.matches], quantile))
+
     @property
     def shows_part(self) -> bool:
         """Whether the frames share a shape that fixes where they lie."""
         weaker, stronger = np.linalg.eigvalsh(_stiffness(self.edges, self.pivot_xy)[0][:2, :2])
-        alike = np.median([match.likeness for match in self.matches]) >= LEAST_LIKENESS
-        return bool(alike and weaker > LEAST_CROSS_STIFFNESS * stronger)
+        return bool(self.likeness(0.5) >= LEAST_LIKENESS and weaker > LEAST_CROSS_STIFFNESS * stronger)
 
 
 def learn_reference(edge_maps: Sequence[Array], seen: Array, mode: str) -> Reference:
@@ -104,7 +107,8 @@ def _arc(angles: Array) -> tuple[float, float]:
     """The shortest arc that holds the angles, or the whole turn if chance explains the gap that they leave."""
     ordered = np.sort(angles)
     gaps = np.diff(ordered, append=ordered[0] + 360)
-    if gaps.max() < min(360 * math.log(100 * len(angles)) / len(angles), 170):
+    is_loose = len(angles) < FEW_ANGLES and 360 - gaps.max() > LOOSE_DEGREES
+    if is_loose or gaps.max() < min(360 * math.log(100 * len(angles)) / len(angles), 170):
         return ANY_ANGLE
     first = float(ordered[(gaps.argmax() + 1) % len(ordered)])
     return first, first + 360 - float(gaps.max())

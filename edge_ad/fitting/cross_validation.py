@@ -1,4 +1,4 @@
-"""Learn the heads from good images, and score images with heads that never saw them."""
+"""Score images with heads that never saw them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,23 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_ad_export.graphs.backbone import TAPS, Backbone
-from edge_ad_export.graphs.heads import Classifier, Head, frame_distance
+from edge_ad_export.graphs.heads import frame_distance
 from edge_ad_export.graphs.program import compiled, compiled_many
 from edge_ad_export.graphs.stages import Fusion, own_map
 from edge_ad_export.graphs.tensor import Tensor, concat
 from edge_ad_runtime.aliases import Array
 
 from ..workers import Workers
-from .features import Features, Projections, embedder
-from .folds import FOLDS
-from .pca import fit_subspaces
+from .features import Features, embedder
+from .learning import Heads
 from .prepared_images import PreparedImages
-from .presets import Preset
 from .views import View
-from .weight_sharing import Sharing
-from .whole_frame import fit_frame_model
-
-Heads = list[Head]  # one for each stage
 
 
 class Evidence(NamedTuple):
@@ -59,30 +53,12 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Learner:
+class Scorer:
     backbone: Backbone
     images: PreparedImages
     folds: Array  # for each image
-    preset: Preset
-    features: Features  # after the projections
-    projections: Projections
-    classifiers: list[Classifier | None]
+    features: Features
     workers: Workers
-
-    def learn(self, kept: Array, plan: list[Sharing]) -> tuple[Heads, list[Heads]]:
-        """Fit on the images that `kept` marks. Return the whole model's heads, and those without each fold."""
-        folds, by_stage = np.where(kept, self.folds, -1)[self.features.image_of], []
-        for stage, (groups, pools, rank) in enumerate(plan):
-            cells, means, step = self.features.cells[stage], self.features.means[stage], f"Learning stage {stage + 1}"
-            subspaces = fit_subspaces(cells, groups, pools, rank, folds, FOLDS, self.workers, step)
-            frame_models = [
-                fit_frame_model(means[(folds >= 0) & (folds != fold)]) if self.preset.adapts else None
-                for fold in range(-1, FOLDS)
-            ]
-            classifier = self.classifiers[stage]
-            by_stage.append([Head(one, classifier, other) for one, other in zip(subspaces, frame_models, strict=True)])
-        whole, *without_fold = (list(heads) for heads in zip(*by_stage, strict=True))
-        return whole, without_fold
 
     def held_out(self, without_fold: list[Heads], images: Array) -> Evidence:
         def inputs(job: int) -> list[Array]:
@@ -108,7 +84,7 @@ class Learner:
 
     @cached_property
     def _embeddings_of(self) -> Callable[[Array], list[Array]]:
-        return embedder(self.backbone, self.projections, self.images.preparation.tile_wh)
+        return embedder(self.backbone, self.images.preparation.tile_wh)
 
     def _inputs(self, view: View) -> list[Array]:
         return [view.mask, *self._embeddings_of(view.tile)]
@@ -129,7 +105,11 @@ class Learner:
 
 
 def _own_evidence(heads: Heads, mask: Tensor, *embeddings: Tensor) -> list[Tensor]:
-    maps = [own_map(stage, embeddings[2 * stage], head, mask) for stage, head in enumerate(heads)]
+    maps = []
+    for stage, (head, cells) in enumerate(zip(heads, embeddings[::2], strict=True)):
+        if head.projection:
+            cells = cells @ head.projection.kernel[..., 0, 0].T + head.projection.bias
+        maps.append(own_map(stage, cells, head, mask))
     return [*maps, _distances(heads, *embeddings[1::2])]
 
 

@@ -1,12 +1,12 @@
 """What the backbone makes of the training images, as they are and augmented."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from edge_ad_export.graphs.backbone import TAPS, Backbone, Convolution
+from edge_ad_export.graphs.backbone import TAPS, Backbone
 from edge_ad_export.graphs.heads import embed
 from edge_ad_export.graphs.program import compiled_many
 from edge_ad_export.graphs.tensor import Tensor
@@ -22,9 +22,6 @@ LEAST_VIEWS = 600
 MOST_VIEWS = 1000  # Features take about 1 MB a view, and the bases gain little from more.
 LEAST_LARGE_VIEWS = 20
 
-Projections = Sequence[Convolution | None]
-UNPROJECTED: Projections = (None,) * len(TAPS)
-
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -39,27 +36,12 @@ class Features:
         """As an embedder gives them."""
         return [each[view] for pair in zip(self.cells, self.means, strict=True) for each in pair]
 
-    def projected(self, projections: Sequence[Convolution], workers: Workers) -> "Features":
-        pairs = list(zip(self.cells, projections, strict=True))
-        narrow = [np.empty((*cells.shape[:2], len(projection.bias)), np.float16) for cells, projection in pairs]
 
-        def project_view(view: int) -> None:
-            for store, (cells, projection) in zip(narrow, pairs, strict=True):
-                store[view] = project(cells[view], projection)
-
-        workers.map("Projecting features", project_view, range(len(self.image_of)))
-        return replace(self, cells=narrow)
-
-
-def project(cells: Array, projection: Convolution) -> Array:
-    return np.asarray(cells.astype(np.float32) @ projection.kernel[..., 0, 0].T + projection.bias)
-
-
-def embedder(backbone: Backbone, projections: Projections, tile_wh: Size) -> Callable[[Array], list[Array]]:
+def embedder(backbone: Backbone, tile_wh: Size) -> Callable[[Array], list[Array]]:
     """From a tile to the first tap's cells and mean activations, then the second's, and so on."""
 
     def embeddings(tile: Tensor) -> list[Tensor]:
-        return [each for pair in map(embed, backbone.taps(tile), projections) for each in pair]
+        return [each for tap in backbone.taps(tile) for each in embed(tap, None)]
 
     return compiled_many(embeddings, (tile_wh[1], 3 * tile_wh[0]))
 
@@ -71,7 +53,7 @@ def extract_features(
     tile_wh = images.preparation.tile_wh
     most = max(round(MOST_VIEWS / tiles_in(tile_wh)), LEAST_LARGE_VIEWS)
     count = min(max(2 * len(images), LEAST_VIEWS), most)
-    plain, embeddings_of = min(len(images), count // 2), embedder(backbone, UNPROJECTED, tile_wh)
+    plain, embeddings_of = min(len(images), count // 2), embedder(backbone, tile_wh)
     cells = [np.empty((count, math.prod(tap.grid_hw(tile_wh)), tap.channels), np.float16) for tap in TAPS]
     means = [np.empty((count, tap.channels), np.float32) for tap in TAPS]
 

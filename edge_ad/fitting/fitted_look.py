@@ -54,8 +54,7 @@ def fit_look(
     if preset.adapts and not catches_gross_defects(validator, exits):
         raise InputError(why_blind(names[kept], peaks))
 
-    heads, projections = trained.heads, trained.learner.projections
-    stages = partial(add_stages, backbone=backbone, projections=projections, heads=heads, fusion=trained.fusion)
+    stages = partial(add_stages, backbone=backbone, heads=trained.heads, fusion=trained.fusion)
     summary = {
         **data.summary,
         **preparation.summary(smallest_caught(validator, exits)),

@@ -29,6 +29,8 @@ TRIAL_FOLDS = 2
 TRIAL_STAGE = 1  # One stage is enough to rank the candidates, and the second is the cheapest to learn.
 TRIAL_RANK = 32
 LEAST_GAIN = 0.05  # Aligning costs time, and bumps blunt a model, so each must lower the scores by this share.
+RIGID_LIKENESS = 0.9
+MOST_MISFIT_RATIO = 3
 TURNED_DEGREES = 15  # Refining a shift finds a smaller turn than this.
 
 
@@ -61,9 +63,13 @@ def choose_alignment(
     references = [each for mode in ("shift", "rotate") if (each := framer.reference(pictures, mode)) and _helps(each)]
     if align == "off":
         return Candidate("off", is_shapeless=not references), {}
+    if len(references) == 2 and _misfit(references[0]) > MOST_MISFIT_RATIO * _misfit(references[1]):
+        del references[0]  # A shift loses parts that a turn finds.
     candidates = {Candidate("off"): framer.unaligned()}
+    # On a few images bumps may score as well as aligning a rigid part, but they hide its small defects.
+    if not any(each.likeness(0.5) >= RIGID_LIKENESS for each in references):
+        candidates[Candidate("off", bumps=True)] = candidates[Candidate("off")]
     candidates |= {Candidate(each.mode): framer.aligned(each, pictures, squeeze=False) for each in references}
-    candidates[Candidate("off", bumps=True)] = candidates[Candidate("off")]
     scores = {
         candidate: _held_out_score(
             preparation, pictures, backbone, replace(limits, bumps=candidate.bumps), workers, seed, candidate.name
@@ -82,6 +88,10 @@ def choose_alignment(
 def _helps(reference: Reference) -> bool:
     turned = any(abs(wrap_angle(match.angle)) > TURNED_DEGREES for match in sound(reference.matches))
     return reference.shows_part and (reference.mode == "shift" or turned)
+
+
+def _misfit(reference: Reference) -> float:
+    return 1 - reference.likeness(0.1)
 
 
 def _held_out_score(

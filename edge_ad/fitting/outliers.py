@@ -1,47 +1,49 @@
 """Find the defective images among those given as good."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
 from edge_ad_export.graphs.stages import Fusion
 from edge_ad_runtime.aliases import Array
 
-from .calibration import log_normal
-from .cross_validation import Learner
+from .calibration import log_normal, t_reach
+from .cross_validation import Scorer
+from .folds import FOLDS
+from .learning import Heads, Learner
 from .normalisation import stage_units
 from .preprocessing import TrainingSet
+from .presets import Preset
 from .weight_sharing import plan_sharing
 
 SUSPECT_SHARE = 0.15  # a little over the share of defective images that fitting copes with
 SUSPECT_SPREADS = 1.0
-OUTLIER_SPREADS = 2.8
+OUTLIER_CHANCE = 0.05  # that a set of log-normal peaks loses an image
 MOST_EVEN_RISE = 2.0
 
 
-def screen(learner_on: Callable[[Array, bool], Learner], data: TrainingSet) -> Array:
+def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) -> Array:
     """Mark the images to learn from. Like defects vouch for each other, so the suspects get a second hearing from a
-    model that saw none of them. `learner_on` takes the images to learn from, and whether to train classifiers.
+    model that saw none of them.
     """
-    images, adapts = np.flatnonzero(data.has_part), data.images.preparation.appearance is not None
+    images, adapts = np.flatnonzero(data.has_part), preset.adapts
+    plan = plan_sharing(data.images.preparation.tile_wh, preset, data.is_texture, least_side=1 + adapts)
 
-    def hearing(kept: Array, classifies: bool) -> tuple[Array, Array]:
-        learner = learner_on(kept, classifies)
-        plan = plan_sharing(data.images.preparation.tile_wh, learner.preset, data.is_texture, least_side=1 + adapts)
-        evidence = learner.held_out(learner.learn(kept, plan)[1], images)
-        return evidence.maps, evidence.peaks(Fusion(stage_units(evidence.maps), learner.preset.fuse))[:, -1]
+    def hearing(models: Iterable[Heads]) -> tuple[Array, Array]:
+        evidence = scorer.held_out(list(islice(models, FOLDS)), images)
+        return evidence.maps, evidence.peaks(Fusion(stage_units(evidence.maps), preset.fuse))[:, -1]
 
     def without(left_out: Array) -> Array:
         return data.has_part & ~np.isin(np.arange(len(data.has_part)), images[left_out])
 
-    maps, peaks = hearing(data.has_part, False)
-    may_be_defective = np.ones(len(images), bool)
+    maps, peaks = hearing(learner.shared(data.has_part, plan, classifies=False))
+    if adapts and (suspects := find_suspects(peaks)).any():
+        maps, peaks = hearing(learner.cross_validated(without(suspects), plan))
+    outliers = find_outliers(peaks)
     if adapts and not data.is_texture:  # On a texture, odd all over is the wrong material.
-        may_be_defective = ~evenly_unusual(maps, peaks)
-    suspects = may_be_defective & find_suspects(peaks)
-    if adapts and suspects.any():
-        _, peaks = hearing(without(suspects), True)
-    return without(may_be_defective & find_outliers(peaks))
+        outliers &= ~evenly_unusual(maps, peaks)
+    return without(outliers)
 
 
 def find_suspects(peaks: Array) -> Array:
@@ -50,10 +52,9 @@ def find_suspects(peaks: Array) -> Array:
 
 
 def find_outliers(peaks: Array) -> Array:
-    """Mark the images that score far above the rest. Each one found narrows the spread, and may show the next."""
-    # A small set needs more proof: its spread is unsure, and an odd image may be its only one of a rare, good look.
-    spreads, outliers = OUTLIER_SPREADS + 20 / len(peaks), np.zeros(len(peaks), bool)
-    for _ in range(4):
+    """Mark the images that score far above the rest, by Grubbs's test. Those cleared widen the spread again."""
+    spreads, outliers = t_reach(len(peaks), OUTLIER_CHANCE / len(peaks)), find_suspects(peaks)
+    for _ in range(5):
         centre, spread = log_normal(peaks[~outliers])
         outliers = _are_worst(peaks) & (peaks > np.exp(centre + spreads * spread))
     return outliers

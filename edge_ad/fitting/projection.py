@@ -10,7 +10,7 @@ from edge_ad_export.graphs.backbone import TAPS, Backbone, Convolution
 from edge_ad_runtime.aliases import Array
 
 from ..workers import Workers
-from .features import UNPROJECTED, embedder
+from .features import embedder
 from .prepared_images import PreparedImages
 from .presets import tiles_in
 from .training_defects import plant_many
@@ -32,6 +32,12 @@ class PlantedCells(NamedTuple):
     features: Array
     places: Array
     changed: Array  # how many of its pixels changed
+    hosts: Array  # the image that it was planted on
+
+    def on(self, kept: Array) -> "PlantedCells":
+        """Those on the images that `kept` marks; or all, on frames so large that none of these had a turn."""
+        chosen = kept[self.hosts]
+        return PlantedCells(*(each[chosen] for each in self)) if chosen.any() else self
 
 
 def planted_cells(
@@ -39,7 +45,7 @@ def planted_cells(
 ) -> list[PlantedCells]:
     """One for each tap."""
     tile_wh = images.preparation.tile_wh
-    embeddings_of, tiles = embedder(backbone, UNPROJECTED, tile_wh), tiles_in(tile_wh)
+    embeddings_of, tiles = embedder(backbone, tile_wh), tiles_in(tile_wh)
 
     def plant(job: int) -> list[PlantedCells]:
         host, random = hosts[job % len(hosts)], np.random.default_rng([seed, job, 3])
@@ -50,7 +56,7 @@ def planted_cells(
             window = stride + 1, stride + 1
             changed = cv2.boxFilter(is_changed, -1, window, normalize=False)[::stride, ::stride].ravel()
             places = np.flatnonzero(changed >= min(LEAST_CHANGED_PIXELS, changed.max()))
-            found.append(PlantedCells(cells[places], places, changed[places]))
+            found.append(PlantedCells(cells[places], places, changed[places], np.full(len(places), host)))
         return found
 
     by_view = workers.map("Planting defects", plant, range(max(round(PLANTED_VIEWS / tiles), LEAST_PLANTED_VIEWS)))
@@ -79,3 +85,7 @@ def defect_directions(good: Array, bad: Array) -> Array:
     shares, directions = np.linalg.eigh(white.T @ white)
     weights = (shares[-CHANNELS:].clip(1e-6) / max(shares[-1], 1e-6)) ** EMPHASIS
     return np.asarray(whitening @ directions[:, -CHANNELS:] * weights, np.float32)
+
+
+def project(cells: Array, projection: Convolution) -> Array:
+    return np.asarray(cells.astype(np.float32) @ projection.kernel[..., 0, 0].T + projection.bias)

@@ -35,7 +35,7 @@ class Validator:
 
     def peaks(self, known: Sequence[Source], preparation: Preparation, parts: int) -> Peaks:
         """`preparation` has the final limits of the checks on the frame."""
-        growth = self._growth() if self.trained.learner.preset.adapts else 1.0
+        growth = self._growth() if preparation.appearance else 1.0
         return Peaks(self._good(), self._planted(), self._known(known, preparation), growth, parts)
 
     def painted(self, count: int, paint: Callable[[int, Array, Array, Random], Array], step: str) -> Array:
@@ -55,7 +55,7 @@ class Validator:
         if fusion.dampings is None:
             return good.peaks(fusion)
         # Dampings that saw an image flatter it, and would set the threshold too low.
-        peaks, folds = np.empty(good.distances.shape), self.trained.learner.folds[self.trained.kept]
+        peaks, folds = np.empty(good.distances.shape), self.trained.scorer.folds[self.trained.kept]
         for fold in np.unique(folds):
             others = replace(fusion, dampings=learn_dampings(good.maps[folds != fold], self.data))
             peaks[folds == fold] = good.of(folds == fold).peaks(others)
@@ -91,16 +91,16 @@ class Validator:
     def _known(self, sources: Sequence[Source], preparation: Preparation) -> Array:
         if not sources:
             return np.empty((0, len(TAPS)))
-        learner = self.trained.learner
-        bad = prepare_images(list(sources), preparation, learner.workers, "Preparing known defects")
-        evidence = learner.score([self.trained.heads], np.zeros(len(bad), int), bad.view, "Scoring known defects")
+        scorer = self.trained.scorer
+        bad = prepare_images(list(sources), preparation, scorer.workers, "Preparing known defects")
+        evidence = scorer.score([self.trained.heads], np.zeros(len(bad), int), bad.view, "Scoring known defects")
         peaks = evidence.peaks(self.trained.fusion)
         peaks[[bad.view(index).reason is not None for index in range(len(bad))]] = np.inf
         return peaks
 
     def _hosted(self, count: int, view_of: Callable[[int, int], View], step: str) -> Array:
         """The kept images take turns as hosts."""
-        learner, hosts = self.trained.learner, np.resize(np.flatnonzero(self.trained.kept), count)
+        scorer, hosts = self.trained.scorer, np.resize(np.flatnonzero(self.trained.kept), count)
         models = self.trained.without_fold
-        evidence = learner.score(models, learner.folds[hosts], lambda job: view_of(job, hosts[job]), step)
+        evidence = scorer.score(models, scorer.folds[hosts], lambda job: view_of(job, hosts[job]), step)
         return evidence.peaks(self.trained.fusion)

@@ -7,9 +7,10 @@ import pytest
 
 import edge_ad
 from edge_ad.fitting.pca import group_cells
-from edge_ad_export.cascade import build_cascade
+from edge_ad_export.cascade import Look, build_cascade
 from edge_ad_export.graphs.backbone import TAPS, Backbone, Convolution
-from edge_ad_export.graphs.stages import Fusion, Subspace, add_stages, round_directions
+from edge_ad_export.graphs.heads import Head, Subspace, round_directions
+from edge_ad_export.graphs.stages import Fusion, add_stages
 from edge_ad_export.preparation import Preparation
 from edge_ad_export.weights import _layers
 from edge_ad_runtime.backends import choice, cuda, sessions
@@ -43,22 +44,21 @@ def small_model(noisy_frames):
         )
         for layer in _layers()
     }
-    subspaces = []
+    heads = []
     for tap in TAPS:
         groups = group_cells(tap.grid_hw(TILE_WH), 2)
         bases = np.array([np.linalg.qr(normal(1, (tap.channels, 8)))[0] for _ in groups])
-        subspaces.append(
-            Subspace(groups, normal(0.01, (groups.max() + 1, tap.channels)), groups, round_directions(bases))
-        )
-    stages = partial(add_stages, backbone=Backbone(layers), subspaces=subspaces, fusion=Fusion(averages=True))
+        means = normal(0.01, (groups.max() + 1, tap.channels))
+        heads.append(Head(Subspace(groups, means, groups, round_directions(bases))))
+    stages = partial(add_stages, backbone=Backbone(layers), heads=heads, fusion=Fusion(averages=True))
     preparation = Preparation(FrameFormat(TILE_WH, (1.0, 2.0), 0, 8, TILE_WH), TILE_WH, blank_contrast=0.1)
-    cascade = build_cascade(preparation, stages, *[(Exits(1, 1, 1),) * 4] * 2)
+    cascade = build_cascade([Look(preparation, stages, *[(Exits(1, 1, 1),) * 4] * 2)])
     driver = Driver(cascade.program, sessions.SessionBackend(cascade.program, 1))
     driver.load("scaled", noisy_frames[3])
     driver.run()
     peaks = [float(driver.backend.read(f"map{number}").max()) for number in range(1, 5)]
     exits = tuple(Exits(1.08 * peak, 1 / by, by) for peak, by in zip(peaks, (1.6, 1.3, 1.15, 1.0), strict=True))
-    return edge_ad.Model(build_cascade(preparation, stages, exits, exits))
+    return edge_ad.Model(build_cascade([Look(preparation, stages, exits, exits)]))
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def literal_map(distances, stride):
 @pytest.mark.parametrize(("side", "fuse", "learns"), [(2, True, True), (1, True, True), (1, False, False)])
 def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, side, fuse, learns):
     tiles = np.array([cv2.resize(frame, TILE_WH) for frame in [bad_frames["stain"], *good_frames]])
-    projections, heads, own_maps, random = [], [], [], np.random.default_rng(1)
+    heads, own_maps, random = [], [], np.random.default_rng(1)
     for tap, features, unit in zip(TAPS, torch_features(tiles), UNITS, strict=True):
         projection, classifier, factors = None, None, 1
         if learns:
@@ -70,15 +70,15 @@ def test_each_graph_equals_the_literal_null_space_norm(good_frames, bad_frames, 
             low = scipy.linalg.null_space(high.T)
             distances[cells] = np.linalg.norm((features[0, cells] - means[cells]) @ low, axis=1)
             bases.append(high)
-        projections.append(projection)
-        heads.append(Head(Subspace(groups, means, groups, round_directions(np.array(bases))), classifier))
+        subspace = Subspace(groups, means, groups, round_directions(np.array(bases)))
+        heads.append(Head(subspace, classifier, projection=projection))
         own_maps.append(literal_map((factors * distances).reshape(tap.grid_hw(TILE_WH)), tap.stride) / unit)
 
     mask, *dampings = np.random.default_rng(0).integers(0, 5, (5, *own_maps[0].shape)).astype(np.float32) / 4
     own_maps = own_maps * np.array(dampings) * mask
     program = ProgramBuilder()
     program.given("tile", 96, 3 * 160), program.given("mask", *mask.shape)
-    add_stages(program, load_backbone().pruned(), projections, heads, Fusion(UNITS, fuse, np.array(dampings)))
+    add_stages(program, load_backbone().pruned(), heads, Fusion(UNITS, fuse, np.array(dampings)))
     driver = open_driver(program)
     driver.load("tile", tiles[0].reshape(96, -1)), driver.load("mask", mask)
     driver.run()

@@ -56,14 +56,15 @@ def test_a_large_moving_part_is_aligned_finely_enough_for_a_small_defect(quick_f
 
 @pytest.mark.parametrize("tile_wh", [(1408, 1024), (2080, 2080), (8192, 512)])
 def test_a_model_of_any_allowed_size_stays_within_64_megabytes(tile_wh):
-    heads, projections = [], [Convolution(np.ones((64, tap.channels, 1, 1)), np.ones(64)) for tap in TAPS]
-    for groups, _, rank in plan_sharing(tile_wh, PRESETS["default"], is_texture=False):
+    heads = []
+    for tap, (groups, _, rank) in zip(TAPS, plan_sharing(tile_wh, PRESETS["default"], is_texture=False), strict=True):
         means, bases = np.zeros((groups.max() + 1, 64)), np.zeros((len(groups), 64, rank), np.int8)
-        heads.append(Head(Subspace(groups, means, groups, bases)))
+        projection = Convolution(np.ones((64, tap.channels, 1, 1)), np.ones(64))
+        heads.append(Head(Subspace(groups, means, groups, bases), projection=projection))
     dampings = np.ones((4, tile_wh[1] // 4, tile_wh[0] // 4))
     program = ProgramBuilder()
     program.given("tile", tile_wh[1], 3 * tile_wh[0]), program.given("mask", *dampings.shape[1:])
-    add_stages(program, load_backbone(), projections, heads, Fusion([1] * 4, True, dampings))
+    add_stages(program, load_backbone(), heads, Fusion([1] * 4, True, dampings))
     graphs = program.build().graphs.values()
     assert sum(map(len, graphs)) + math.prod(tile_wh) / 2 < 64e6  # with the reference and the backdrop
 

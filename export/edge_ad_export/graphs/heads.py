@@ -51,6 +51,7 @@ class Head(NamedTuple):
     subspace: Subspace
     classifier: Classifier | None = None
     frame_model: FrameModel | None = None
+    projection: Convolution | None = None  # from the tap to the channels that the subspace and the classifier take
 
 
 def round_directions(columns: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 
 from ..geometry import MAP_STRIDE
-from .backbone import TAPS, Backbone, Convolution
+from .backbone import TAPS, Backbone
 from .heads import Head, cell_scores, embed, frame_distance
 from .program import ProgramBuilder
 from .tensor import Tensor, constant, log, maximum, where
@@ -58,17 +58,11 @@ def own_map(stage: int, cells: Tensor, head: Head, mask: Tensor) -> Tensor:
     return constant(_smoothing_matrix(height, tap.stride)) @ scores @ _smoothing_matrix(width, tap.stride).T * mask
 
 
-def add_stages(
-    program: ProgramBuilder,
-    backbone: Backbone,
-    projections: Sequence[Convolution | None],
-    heads: Sequence[Head],
-    fusion: Fusion,
-) -> None:
+def add_stages(program: ProgramBuilder, backbone: Backbone, heads: Sequence[Head], fusion: Fusion) -> None:
     """One graph a stage, from `tile` and `mask`."""
-    for stage, (projection, head) in enumerate(zip(projections, heads, strict=True)):
+    for stage, head in enumerate(heads):
         tap, carried = backbone.stage(stage, program[f"carried{stage}"] if stage else backbone.stem(program["tile"]))
-        cells, means = embed(tap, projection)
+        cells, means = embed(tap, head.projection)
         own = own_map(stage, cells, head, program["mask"])
         running = fusion.running_map(stage, own, program[f"map{stage}"] if stage else None)
         whole = None
