@@ -17,7 +17,10 @@ DEFAULT_RATE = 0.01
 MAD_TO_DEVIATION = 1.4826
 CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped at 2
 LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put the threshold on top of them
-MOST_OVER_MEDIAN = 4.0
+LEAST_COUNTED = 16  # images
+MOST_OVER_MEDIAN = (10, 30), (2.5, 4.0)  # for so many images
+LEAST_ABOVE, TAIL_MARGIN, MOST_FOR_TAIL = 2, 1.01, 1.2
+MOST_CLEAN_OUTLIERS = 0.05  # Where more images looked defective, the tail of the others is made of defects too.
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
 CHECK_SHARE = 0.02  # ... for the check of colour, and for that of focus
 TEMPLATE_SHARE = 0.25  # ... and for all templates together, if the model also has a cascade
@@ -37,6 +40,7 @@ class Peaks(NamedTuple):
     known_defects: Array  # infinite where presence, pose or colour rejects the image, so that the threshold need not
     growth: Array | float = 1.0  # the factor by which a tolerated bump or change of light raises each stage's peaks
     parts: int | None = None  # how many distinct ones the good images show, if not all
+    outliers: int = 0  # images that were left out, and are not among the good
 
 
 def centre_and_spread(values: Array) -> tuple[Array, Array]:
@@ -68,15 +72,24 @@ def log_normal(peaks: Array) -> tuple[Array, Array]:
 def upper_limit(peaks: Array, chance: float) -> Array:
     """The peak that a new good part passes with this chance, by a t quantile."""
     centre, spread = log_normal(peaks)
-    reach = t_reach(len(peaks), chance)
-    # With a handful of images and a tiny chance, the quantile would outgrow any real defect.
-    return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(MOST_OVER_MEDIAN))))
+    # With a handful of images the quantile would outgrow real defects, so the doubt is settled against the part.
+    reach = t_reach(max(len(peaks), LEAST_COUNTED), chance)
+    most = np.interp(len(peaks), *MOST_OVER_MEDIAN)
+    return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(most))))
+
+
+def with_tail(limits: Array, peaks: Array, chance: float) -> Array:
+    """Dust gives good parts a longer tail than the normal's. Follow it, within reason, where several images show it."""
+    above = min(max(round(chance * len(peaks)), LEAST_ABOVE), len(peaks) - 1)
+    return np.asarray(np.clip(TAIL_MARGIN * np.sort(peaks, axis=0)[-1 - above], limits, MOST_FOR_TAIL * limits))
 
 
 def calibrate(peaks: Peaks, false_reject_rate: float) -> tuple[Exits, ...]:
-    good, planted, known_defects, growth, _ = peaks
-    early_stages = good.shape[1] - 1
-    thresholds = upper_limit(good, false_reject_rate * (1 - early_stages * EARLY_REJECT_SHARE - 2 * CHECK_SHARE))
+    good, planted, known_defects, growth, _, outliers = peaks
+    chance = false_reject_rate * (1 - (good.shape[1] - 1) * EARLY_REJECT_SHARE - 2 * CHECK_SHARE)
+    thresholds = upper_limit(good, chance)
+    if outliers <= MOST_CLEAN_OUTLIERS * len(good):
+        thresholds = with_tail(thresholds, good, chance)
     # Very steady training images leave a threshold so tight that the tolerated changes would pass it.
     thresholds = np.maximum(thresholds, growth * upper_limit(good, false_reject_rate + DISTURBED_REJECTS))
     known_defects = known_defects[np.isfinite(known_defects[:, -1])]  # The others fail whatever the cascade says.

@@ -55,12 +55,7 @@ def fit_look(
         raise InputError(why_blind(names[kept], peaks))
 
     stages = partial(add_stages, backbone=backbone, heads=trained.heads, fusion=trained.fusion)
-    summary = {
-        **data.summary,
-        **preparation.summary(smallest_caught(validator, exits)),
-        "outliers": int((~kept).sum()),
-        **measure(exits, peaks),
-    }
+    summary = data.summary | preparation.summary(smallest_caught(validator, exits)) | measure(exits, peaks)
     notes = [*copy_notes(groups, parts), *image_notes(names, kept, known, peaks, exits)]
     typical = names[kept][peaks.good[:, -1].argmin()]
     return FittedLook(Look(preparation, stages, exits, shared_exits), summary, typical, list(names[~kept]), notes)

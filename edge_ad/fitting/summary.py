@@ -23,12 +23,13 @@ OWN_TO_A_LOOK = ("images", "align", "align_trial", "measures_angle")
 
 def measure(exits: tuple[Exits, ...], peaks: Peaks) -> dict[str, Any]:
     """Counts, which add up over looks."""
-    good, planted, known, _, parts = peaks
+    good, planted, known, _, parts, outliers = peaks
     good_scores, good_stages = replay(good, exits)
     caught_by_kind = (replay(planted, exits)[0] > 1).reshape(len(KINDS), -1).sum(axis=1)
     return {
         "images": len(good),
         "parts": parts or len(good),
+        "outliers": outliers,
         "held_out_rejects": int((good_scores > 1).sum()),
         "held_out_exits": np.bincount(good_stages - 1, minlength=len(exits)).tolist(),
         "planted_defects": len(planted),

@@ -36,7 +36,8 @@ class Validator:
     def peaks(self, known: Sequence[Source], preparation: Preparation, parts: int) -> Peaks:
         """`preparation` has the final limits of the checks on the frame."""
         growth = self._growth() if preparation.appearance else 1.0
-        return Peaks(self._good(), self._planted(), self._known(known, preparation), growth, parts)
+        outliers = int((~self.trained.kept).sum())
+        return Peaks(self._good(), self._planted(), self._known(known, preparation), growth, parts, outliers)
 
     def painted(self, count: int, paint: Callable[[int, Array, Array, Random], Array], step: str) -> Array:
         """The peaks of good images after paint(job, tile, mask, random)."""

@@ -58,3 +58,19 @@ def test_the_threshold_makes_room_for_tolerated_changes_only_if_they_need_it():
     assert calibrate(Peaks(good, NONE, NONE, 1.02), 0.01) == calibrate(Peaks(good, NONE, NONE), 0.01)
     rejected = replay(1.3 * peaks(random, 5000), calibrate(Peaks(good, NONE, NONE, 1.3), 0.01))[0] > 1
     assert rejected.mean() == pytest.approx(0.03, abs=0.02)
+
+
+def test_a_long_tail_raises_the_threshold_within_reason_unless_the_set_was_dirty():
+    good = peaks(np.random.default_rng(0), 200)
+    plain = calibrate(Peaks(good, NONE, NONE), 0.01)[-1].threshold
+    good[:6] = 1.15 * plain
+    followed, dirty = (calibrate(Peaks(good, NONE, NONE, outliers=count), 0.01) for count in (0, 20))
+    assert (replay(good, followed)[0] <= 1).all()
+    assert (replay(good[:6], dirty)[0] > 1).all()
+    good[:6] = 3 * plain
+    assert calibrate(Peaks(good, NONE, NONE), 0.01)[-1].threshold < 1.25 * plain
+
+
+def test_a_few_very_unlike_images_do_not_put_the_threshold_beyond_all_defects():
+    good = np.geomspace(0.4, 2.5, 10)[:, None] * np.ones(4)
+    assert calibrate(Peaks(good, NONE, NONE), 0.01)[-1].threshold <= 2.5
