@@ -31,7 +31,7 @@ Cascade::Cascade(const Archive& archive, const Field& given, bool has_templates,
     int number = 0;
     for (const Field& exits : given[has_templates ? "shared_exits" : "exits"].items())
         limits_[joined("exits", ++number)] = {exits["threshold"].as<float>(), exits["accept_below"].as<float>(),
-                                               exits["reject_above"].as<float>()};
+                                              exits["reject_above"].as<float>()};
     std::set<std::string> loaded = {"scaled"};
     if (!frames.roi.empty()) loaded.insert("roi");
     for (const std::string& name : loaded)
@@ -105,7 +105,8 @@ Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) cons
     Verdict verdict;
     driver.load("scaled", frames.scale(frame));
     verdict.stages = driver.run(all_stages);
-    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone(), sharp = driver.read("sharp_map");
+    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone(),
+                    sharp = driver.read("sharp_map");
     // The map is checked too, since an engine's maximum may step over a NaN.
     if (!cv::checkRange(values) || !cv::checkRange(scores) || !cv::checkRange(sharp))
         fail(EDGE_AD_BACKEND_ERROR, "stage ", verdict.stages, " gave a score that is not finite on the ",

@@ -76,8 +76,9 @@ std::vector<Region> PlacedMap::regions(const cv::Mat1f& sharp, double threshold,
     for (Area& area : areas) {
         if (area.peak <= threshold) continue;
         hold(area, area.place - cv::Point(1, 1), 3, {});
-        const cv::Rect box = box_within(source, std::floor(area.start[0] + ROUNDING), std::floor(area.start[1] + ROUNDING),
-                                        std::ceil(area.end[0] - ROUNDING), std::ceil(area.end[1] - ROUNDING));
+        const cv::Rect box =
+            box_within(source, std::floor(area.start[0] + ROUNDING), std::floor(area.start[1] + ROUNDING),
+                       std::ceil(area.end[0] - ROUNDING), std::ceil(area.end[1] - ROUNDING));
         found.push_back({box, area.peak, label});
     }
     keep_strongest(found);
