@@ -51,7 +51,8 @@ def test_the_self_check_covers_locating_and_the_frame_checks(run, model, with_gr
     with_graph(model, graph, lambda content: content.replace(old, new)).save("part.ead")
     status, output, _ = run("verify", "part.ead", "--backend", "cpu", "--json")
     (check,) = json.loads(output)["checks"]
-    assert status == 2 and check["differences"][check["steps"].index(step)] > check["tolerance"]
+    difference = check["differences"][check["steps"].index(step)]  # null if it is not finite
+    assert status == 2 and (difference is None or difference > check["tolerance"])
 
 
 def test_a_grids_last_digit_does_not_fail_a_sound_backend(model, monkeypatch):

@@ -1,14 +1,12 @@
 """Weights as torch, timm and torchvision save them. These need the extra test-torch."""
 
 from argparse import Namespace
-from functools import partial
 
 import numpy as np
 import pytest
 
 from edge_ad import ModelError
-from edge_ad_export.graphs.program import compiled_many
-from edge_ad_export.graphs.stages import tap_features
+from edge_ad.fitting.features import embedder
 from edge_ad_export.weights import load_backbone
 
 timm, torch, torchvision, safetensors = map(pytest.importorskip, ("timm", "torch", "torchvision", "safetensors.torch"))
@@ -30,8 +28,8 @@ def test_a_fine_tuned_torchvision_checkpoint_gives_torchvisions_features(tmp_pat
     normalised = (tile[..., ::-1] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.no_grad():
         network.eval()(torch.from_numpy(normalised).permute(0, 3, 1, 2).float())
-    features_of = compiled_many(partial(tap_features, load_backbone(tmp_path / "tuned.pth")), (64, 3 * 96))
-    for ours, theirs in zip(features_of(tile), expected, strict=True):
+    features_of = embedder(load_backbone(tmp_path / "tuned.pth"), (96, 64))
+    for ours, theirs in zip(features_of(tile)[::2], expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3 * np.abs(theirs).max())
 
 

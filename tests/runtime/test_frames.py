@@ -6,7 +6,7 @@ import pytest
 
 from edge_ad import Inspector, Model
 from edge_ad.fitting.presets import PRESETS
-from edge_ad_export.cascade import build_cascade
+from edge_ad_export.cascade import Look, build_cascade
 from edge_ad_export.graphs.filters import block_means
 from edge_ad_export.graphs.stages import add_stage
 from edge_ad_export.preparation import MOST_LINEAR_RATIO, Preparation
@@ -62,8 +62,8 @@ def test_a_mark_comes_back_where_it_was(preset):
         x, y = (random.uniform(0.2, 0.7, 2) * (width, height)).astype(int)
         mark = np.zeros((height, width), np.uint8)
         mark[y : y + 60, x : x + 60] = 255
-        cascade = build_cascade(preparation_for((width, height), preset), add_brightness, *[(Exits(127, 1, 1),)] * 2)
-        result = Inspector(Model(cascade), "cpu").inspect(mark)
+        look = Look(preparation_for((width, height), preset), add_brightness, *[(Exits(127, 1, 1),)] * 2)
+        result = Inspector(Model(build_cascade([look])), "cpu").inspect(mark)
         heatmap = result.heatmap()
         moments = cv2.moments(heatmap)
         centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]

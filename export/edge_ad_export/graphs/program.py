@@ -123,12 +123,10 @@ def compiled_many(function: Callable[..., Sequence[Tensor]], *shapes: Sequence[i
 
     outputs = function(*(graph_input(str(place), shape) for place, shape in enumerate(shapes)))
     session = open_session(serialize("part", {f"output{place}": each for place, each in enumerate(outputs)}), threads=1)
+    used = list(map(int, input_names(outputs)))
 
     def run(*arrays: Any) -> list[Array]:
-        given = enumerate(zip(arrays, shapes, strict=True))
-        return list(
-            session.run(None, {str(at): np.asarray(each, np.float32).reshape(shape) for at, (each, shape) in given})
-        )
+        return list(session.run(None, {str(at): np.asarray(arrays[at], np.float32).reshape(shapes[at]) for at in used}))
 
     return run
 

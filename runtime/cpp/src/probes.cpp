@@ -38,7 +38,7 @@ void ProbeFrame::check(const Network& network, const FrameFormat& frames) const 
             cv::Mat1f found = driver.read(name).clone();
             if (network.program.shapes.at(name).size() > 1)
                 cv::hconcat(cv::Mat1f(1, 1, float(highest(found))), resized(found, {GRID, GRID}).reshape(1, 1), found);
-            else  // A pose's rounding is not held against later steps.
+            else if (step.kind != "stage")  // A pose's rounding is not held against later steps.
                 driver.load(name, expected.row(row).colRange(0, found.cols));
             for (int value = 0; value < found.cols; ++value)
                 if (const double off = std::abs(found(value) - expected(row, value)) / scales(row, value);

@@ -42,7 +42,7 @@ def step_differences(backend: Backend, cascade: Cascade) -> dict[str, float]:
         for (step, name, values), expected, scales in zip(found, probe.expected, probe.scales, strict=True):
             differences = np.where(np.isfinite(values), np.abs(values - expected) / scales, np.inf)
             worst[step.name] = max(worst.get(step.name, 0), float(differences.max()))
-            if len(shape := cascade.program.tensors[name]) == 1:
+            if len(shape := cascade.program.tensors[name]) == 1 and step.kind != "stage":
                 backend.load(name, np.resize(expected, shape))  # A pose's rounding is not held against later steps.
     return worst
 
