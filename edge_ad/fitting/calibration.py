@@ -84,14 +84,18 @@ def with_tail(limits: Array, peaks: Array, chance: float) -> Array:
     return np.asarray(np.clip(TAIL_MARGIN * np.sort(peaks, axis=0)[-1 - above], limits, MOST_FOR_TAIL * limits))
 
 
+def room_for_drift(peaks: Array, growth: Array | float, false_reject_rate: float) -> Array:
+    """The least threshold. Very steady training images would leave one so tight that the tolerated changes pass it."""
+    return growth * upper_limit(peaks, false_reject_rate + DISTURBED_REJECTS)
+
+
 def calibrate(peaks: Peaks, false_reject_rate: float) -> tuple[Exits, ...]:
     good, planted, known_defects, growth, _, outliers = peaks
     chance = false_reject_rate * (1 - (good.shape[1] - 1) * EARLY_REJECT_SHARE - 2 * CHECK_SHARE)
     thresholds = upper_limit(good, chance)
     if outliers <= MOST_CLEAN_OUTLIERS * len(good):
         thresholds = with_tail(thresholds, good, chance)
-    # Very steady training images leave a threshold so tight that the tolerated changes would pass it.
-    thresholds = np.maximum(thresholds, growth * upper_limit(good, false_reject_rate + DISTURBED_REJECTS))
+    thresholds = np.maximum(thresholds, room_for_drift(good, growth, false_reject_rate))
     known_defects = known_defects[np.isfinite(known_defects[:, -1])]  # The others fail whatever the cascade says.
     reachable = known_defects[known_defects[:, -1] / MARGIN > np.quantile(good[:, -1], 1 - MOST_REJECTS_FOR_DEFECTS)]
     thresholds[-1] = (reachable[:, -1] / MARGIN).min(initial=thresholds[-1])

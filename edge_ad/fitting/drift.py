@@ -24,7 +24,7 @@ class Drift:
     @classmethod
     def random(cls, gain: float, random: np.random.Generator) -> "Drift":
         """Each change comes only now and then, so that most views stay like the frames."""
-        has_gamma, has_balance, has_noise, has_jpeg = random.random(4) < (0.5, 0.5, 0.35, 0.2)
+        has_gamma, has_balance, has_noise, has_jpeg = random.random(4) < (0.5, 0.5, 0.35, 0.3)
         blue, red = 1 + has_balance * random.uniform(-MOST_BALANCE, MOST_BALANCE, 2)
         return cls(
             gain,

@@ -1,7 +1,7 @@
 """Fit and calibrate the cascade of one look."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..workers import Workers
 from .calibration import TEMPLATE_SHARE, calibrate
 from .dataset import Source
 from .folds import are_parts, find_parts
+from .normalisation import with_whole_frame
 from .preprocessing import TrainingSet, final_preparation
 from .presets import Preset
 from .sensitivity import catches_gross_defects, smallest_caught
@@ -48,8 +49,13 @@ def fit_look(
     kept, names = trained.kept, np.array([source.name for source in data.images.sources], object)
     distinct = len(np.unique(parts[kept]))
     preparation = final_preparation(data, kept, distinct, false_reject_rate, workers, seed)
+    growth = np.ones(len(trained.heads))
+    if preset.adapts:  # What drift does to the whole frame must not raise the threshold for a local defect.
+        growth = Validator(data, trained, seed).growth()
+        drifted = trained.scorer.augmented_distances(trained.without_fold, kept)
+        trained = replace(trained, fusion=with_whole_frame(trained.fusion, trained.good, drifted, growth))
     validator = Validator(data, trained, seed)
-    peaks = validator.peaks(known, preparation, distinct)
+    peaks = validator.peaks(known, preparation, growth, distinct)
     exits, shared_exits = (calibrate(peaks, false_reject_rate * share) for share in (1, 1 - TEMPLATE_SHARE))
     if preset.adapts and not catches_gross_defects(validator, exits):
         raise InputError(why_blind(names[kept], peaks))

@@ -66,10 +66,10 @@ def choose_alignment(
     if len(references) == 2 and _misfit(references[0]) > MOST_MISFIT_RATIO * _misfit(references[1]):
         del references[0]  # A shift loses parts that a turn finds.
     candidates = {Candidate("off"): framer.unaligned()}
-    # On a few images bumps may score as well as aligning a rigid part, but they hide its small defects.
+    candidates |= {Candidate(each.mode): framer.aligned(each, pictures, squeeze=False) for each in references}
+    # Bumps may score as well as aligning, but they hide small defects. So they come last, and never for a rigid part.
     if not any(each.likeness(0.5) >= RIGID_LIKENESS for each in references):
         candidates[Candidate("off", bumps=True)] = candidates[Candidate("off")]
-    candidates |= {Candidate(each.mode): framer.aligned(each, pictures, squeeze=False) for each in references}
     scores = {
         candidate: _held_out_score(
             preparation, pictures, backbone, replace(limits, bumps=candidate.bumps), workers, seed, candidate.name

@@ -8,14 +8,15 @@ import numpy as np
 from edge_ad_export.graphs.stages import FrameScale, Fusion
 from edge_ad_runtime.aliases import Array
 
-from .calibration import LEAST_SPREAD, centre_and_spread, log_normal
+from .calibration import DEFAULT_RATE, LEAST_SPREAD, centre_and_spread, log_normal, room_for_drift
 from .cross_validation import Evidence
 from .preprocessing import TrainingSet
 
 RESTLESS_SIDE = 7  # map pixels; a restless place makes its neighbours suspect too
-TEXTURE_CALM_SHARE = 0.8
-PART_CALM_SHARE = 0.65
-PART_ALLOWANCE = 1.2  # A part's busier places are also where its defects lie, so a mild excess is left alone.
+# The calm level is the least of these multiples of quantiles. A part's busier places are also where its defects lie,
+# so a mild excess is left alone. The lower quantile serves where a restless area lies along many outlines.
+TEXTURE_CALM = (1.0,), (0.8,)
+PART_CALM = (1.2, 1.5), (0.65, 0.35)
 LEAST_DAMPING = 0.4  # A plain defect must still show.
 # The whole frame's distance is as unusual as a peak when each is this many of its spreads out. The distance also
 # rises with a new batch or a new light, so it must go further.
@@ -25,18 +26,23 @@ SEEN_MARGIN = 1.25  # ... and than any good image did.
 SILENT_SHARE = 0.5  # For this share of that way it stays below a usual peak, and so leaves the score alone.
 
 
-def learn_fusion(good: Evidence, drifted: Array, data: TrainingSet) -> Fusion:
-    """`drifted` has the whole frame's distances for augmented views."""
+def learn_fusion(good: Evidence, data: TrainingSet) -> Fusion:
+    """Of the maps. The whole frame does not count yet."""
     dampings = learn_dampings(good.maps, data)
     units = [FrameScale(max(float(unit), 1e-6)) for unit in np.median(good.distances, axis=0)]
-    fusion = Fusion(stage_units(good.maps * dampings), True, dampings, units)
-    peaks, distances, _ = good.fused(fusion)
+    return Fusion(stage_units(good.maps * dampings), True, dampings, units)
+
+
+def with_whole_frame(fusion: Fusion, good: Evidence, drifted: Array, growth: Array) -> Fusion:
+    """`drifted` has the whole frame's distances for augmented views. `growth` is what drift does to the maps' peaks."""
+    (peaks, distances, _), units = good.fused(fusion), fusion.frame_scales
     (centre, spread), (usual, frame_spread) = log_normal(peaks), centre_and_spread(distances)
     _, drifted, _ = Evidence(np.zeros((*drifted.shape, 1, 1)), drifted).fused(Fusion(frame_scales=units))
     drift = DRIFT_MARGIN * (np.quantile(drifted, DRIFT_QUANTILE, axis=0) - usual)
     seen = SEEN_MARGIN * (distances.max(axis=0) - usual)
     reach = np.max([FRAME_SPREADS * frame_spread.clip(LEAST_SPREAD), drift, seen], axis=0)
-    slopes = np.exp(centre) * np.expm1(PEAK_SPREADS * spread) / ((1 - SILENT_SHARE) * reach)
+    unusual = np.maximum(np.exp(centre + PEAK_SPREADS * spread), room_for_drift(peaks, growth, DEFAULT_RATE))
+    slopes = (unusual - np.exp(centre)) / ((1 - SILENT_SHARE) * reach)
     levels = np.exp(centre) - slopes * (usual + SILENT_SHARE * reach)
     scales = zip(units, levels.tolist(), slopes.tolist(), strict=True)
     return replace(fusion, frame_scales=[FrameScale(each.unit, level, slope) for each, level, slope in scales])
@@ -56,10 +62,10 @@ def stage_dampings(good_maps: Array, part: Array | None = None) -> Array:
     """Factors that bring restless areas down to the level of the calm ones, lest loose items or a selvedge set the
     threshold for all. Given the mean picture of a part, its fixed outlines set that level, and not the empty belt.
     """
-    weights, share, allowance = np.ones(good_maps.shape[2:]), TEXTURE_CALM_SHARE, 1.0
+    weights, (allowances, shares) = np.ones(good_maps.shape[2:]), TEXTURE_CALM
     if part is not None:
         outlines = cv2.morphologyEx(part, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2)
-        weights, share, allowance = np.maximum(outlines, 1.0) ** 2, PART_CALM_SHARE, PART_ALLOWANCE
+        weights, (allowances, shares) = np.maximum(outlines, 1.0) ** 2, PART_CALM
     dampings = []
     for stage in range(good_maps.shape[1]):
         high = np.quantile(good_maps[:, stage], 0.9, axis=0).astype(np.float32)
@@ -67,6 +73,6 @@ def stage_dampings(good_maps: Array, part: Array | None = None) -> Array:
         level = np.maximum(cv2.GaussianBlur(spread, (0, 0), RESTLESS_SIDE / 3), 1e-6)
         order = np.argsort(level, axis=None)
         below = np.cumsum((weights * (high > 0)).ravel()[order])
-        calm = level.ravel()[order[np.searchsorted(below, share * below[-1])]]
-        dampings.append((allowance * calm / level).clip(LEAST_DAMPING, 1))
+        calm = level.ravel()[order[np.searchsorted(below / below[-1], shares)]]
+        dampings.append((np.min(allowances * calm) / level).clip(LEAST_DAMPING, 1))
     return np.array(dampings, np.float16)

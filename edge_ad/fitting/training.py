@@ -42,8 +42,5 @@ def train(backbone: Backbone, data: TrainingSet, parts: Array, preset: Preset, w
     plan = plan_sharing(images.preparation.tile_wh, preset, data.is_texture)
     *without_fold, heads = learner.cross_validated(kept, plan)
     good = scorer.held_out(without_fold, np.flatnonzero(kept))
-    if preset.adapts:
-        fusion = learn_fusion(good, scorer.augmented_distances(without_fold, kept), data)
-    else:
-        fusion = Fusion(stage_units(good.maps), preset.fuse)
+    fusion = learn_fusion(good, data) if preset.adapts else Fusion(stage_units(good.maps), preset.fuse)
     return Trained(scorer, heads, without_fold, kept, good, fusion)

@@ -33,9 +33,8 @@ class Validator:
     trained: Trained
     seed: int
 
-    def peaks(self, known: Sequence[Source], preparation: Preparation, parts: int) -> Peaks:
+    def peaks(self, known: Sequence[Source], preparation: Preparation, growth: Array | float, parts: int) -> Peaks:
         """`preparation` has the final limits of the checks on the frame."""
-        growth = self._growth() if preparation.appearance else 1.0
         outliers = int((~self.trained.kept).sum())
         return Peaks(self._good(), self._planted(), self._known(known, preparation), growth, parts, outliers)
 
@@ -70,7 +69,8 @@ class Validator:
 
         return self.painted(len(kinds), plant, "Scoring planted defects")
 
-    def _growth(self) -> Array:
+    def growth(self) -> Array:
+        """The factor by which the worst of the tolerated changes raises each stage's peaks."""
         images, each = self.data.images, self.count(DISTURBED_OF_A_KIND)
         may_move = images.preparation.alignment or self.data.augmentation.bumps
         changes = [*TOLERATED, Change(bumps=True)] if may_move else TOLERATED
