@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,12 +10,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from filelock import FileLock
 
 import edge_ad
 from edge_ad.cli import main
 from edge_ad.fitting import (
     classifier,
     features,
+    learning,
     model_selection,
     pca,
     preprocessing,
@@ -85,9 +88,24 @@ def bad_frames():
 
 
 @pytest.fixture(scope="session")
-def model(good_frames):
+def made_once(tmp_path_factory):
+    """Shares a slow fixture's value among the processes of one run."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
+
+    def value(name, make):
+        with FileLock(folder / f"{name}.lock"):
+            if not (path := folder / f"{name}.pickle").exists():
+                path.write_bytes(pickle.dumps(make()))
+        return pickle.loads(path.read_bytes())
+
+    return value
+
+
+@pytest.fixture(scope="session")
+def model(made_once, good_frames):
     """Fitted with the default settings."""
-    return edge_ad.fit(good_frames, progress=None)
+    return made_once("model", lambda: edge_ad.fit(good_frames, progress=None))
 
 
 @pytest.fixture(scope="session")
@@ -131,6 +149,7 @@ def fit_once():
 def shortened(monkeypatch):
     monkeypatch.setattr(pca, "POWER_STEPS", 1)
     monkeypatch.setattr(features, "LEAST_VIEWS", 120)
+    monkeypatch.setattr(learning, "MOST_PARTS_APART", 0)
     monkeypatch.setattr(projection, "PLANTED_VIEWS", 24)
     monkeypatch.setattr(projection, "GOOD_CELLS", 3000)
     monkeypatch.setattr(classifier, "STEPS", 100)
@@ -151,9 +170,9 @@ def cloth_frames():
 
 
 @pytest.fixture(scope="session")
-def two_looks(fit_once, good_frames, cloth_frames):
+def two_looks(made_once, fit_once, good_frames, cloth_frames):
     """Of the part, aligned, and of the first 12 cloths, which are not."""
-    return fit_once([*good_frames[:20], *cloth_frames[:12]])
+    return made_once("two_looks", lambda: fit_once([*good_frames[:20], *cloth_frames[:12]]))
 
 
 @pytest.fixture(scope="session")

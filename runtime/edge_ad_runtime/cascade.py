@@ -11,8 +11,10 @@ from .driver import Driver, StepClock
 from .errors import BackendError
 from .pixels import size_of
 from .placement import PlacedMap
-from .program import RESULTS, Cascade, Exits, stage_limits
+from .program import Cascade, Exits, stage_limits
 from .result import Finding, Pose, Region
+
+LABEL = 2  # its place in the verdict
 
 
 class CascadeRunner:
@@ -52,7 +54,9 @@ class CascadeRunner:
                 raise BackendError("this Inspector is closed")
             self._driver.load("scaled", scaled)
             stages = self._driver.run(all_stages, clock)
-            verdict, scores, sharp = (self._driver.backend.read(name).copy() for name in RESULTS)
+            read = self._driver.backend.read
+            verdict, scores = read("verdict").copy(), read("map").copy()
+            sharp = read("sharp_map").copy() if verdict[LABEL] else scores  # Only boxes need it.
         # The map is checked too, since an engine's maximum may step over a NaN.
         if not math.isfinite(cv2.norm(verdict) + cv2.norm(scores) + cv2.norm(sharp)):
             raise BackendError(f"stage {stages} gave a score that is not finite on the {self.backend} backend")

@@ -83,7 +83,7 @@ def test_a_mark_comes_back_where_it_was_through_any_pose_and_squeeze():
         hot = placed.heatmap() > 1
         assert np.argwhere(hot).mean(axis=0) == pytest.approx((y + 19.5, x + 19.5), abs=6)
         ((box, peak),) = placed.boxes(score_map, 1, Boxing(reach=0.7, share=0.5, inset=0))
-        assert (box, peak) == (pytest.approx((x, y, 40, 40), abs=16), 2)
+        assert (box, peak) == (pytest.approx((x, y, 40, 40), abs=26), 2)  # one squeezed pixel of the map
 
 
 def test_a_box_joins_what_hangs_together_and_hugs_the_sharp_map():

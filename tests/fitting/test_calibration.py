@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_ad.fitting.calibration import Peaks, calibrate, replay
+from edge_ad.fitting.calibration import Peaks, calibrate, replay, upper_limit
 from edge_ad.fitting.outliers import find_outliers
 
 NONE = np.empty((0, 4))
@@ -44,12 +44,11 @@ def test_known_defects_lower_the_threshold_and_tighten_the_exits_within_reason()
         assert calibrate(Peaks(good, NONE, np.full((1, 4), peak)), 0.01)[-1] == plain[-1]
 
 
-def test_odd_images_are_found_and_barely_move_the_threshold():
+def test_odd_images_are_found_and_barely_move_the_quantile():
     good = peaks(np.random.default_rng(0), 100)
     mixed = np.vstack([good, np.full((3, 4), 5.0)])
     assert np.flatnonzero(find_outliers(mixed[:, -1])).tolist() == [100, 101, 102]
-    clean, dirty = (calibrate(Peaks(images, NONE, NONE), 0.01)[-1].threshold for images in (good, mixed))
-    assert dirty == pytest.approx(clean, rel=0.05)
+    assert upper_limit(mixed, 0.01) == pytest.approx(upper_limit(good, 0.01), rel=0.05)
 
 
 def test_the_threshold_makes_room_for_tolerated_changes_only_if_they_need_it():

@@ -83,4 +83,4 @@ def test_a_size_that_cannot_be_met_is_refused_or_reported(quick_fit, good_frames
     with pytest.raises(InputError, match="min-defect of 7 or more"):
         edge_ad.fit([np.zeros((3000, 4096), np.uint8)] * 4, min_defect=2)
     model = quick_fit([frame[::2, ::2] for frame in good_frames[:6]], min_defect=1, align="off")
-    assert any("smaller than 4 px" in note for note in model.notes)
+    assert any("may be missed, though 1 px was asked for" in note for note in model.notes)

@@ -5,9 +5,18 @@ import numpy as np
 import pytest
 
 from edge_ad import Inspector
+from edge_ad.fitting import learning
 from edge_ad.fitting.folds import FOLDS, are_parts, assign_folds, group_copies
+from edge_ad.fitting.learning import MOST_PARTS_APART
 from edge_ad.fitting.summary import expected_rate
 from edge_ad.sources.sample_parts import DEFECTS, draw_part
+
+
+@pytest.fixture
+def quick_fit(quick_fit, monkeypatch):
+    """With a projection for each fold, as small sets have."""
+    monkeypatch.setattr(learning, "MOST_PARTS_APART", MOST_PARTS_APART)
+    return quick_fit
 
 
 @pytest.mark.parametrize("seed", range(10))

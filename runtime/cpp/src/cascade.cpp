@@ -105,8 +105,8 @@ Verdict Cascade::judge(const Frame& frame, Driver& driver, bool all_stages) cons
     Verdict verdict;
     driver.load("scaled", frames.scale(frame));
     verdict.stages = driver.run(all_stages);
-    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone(),
-                    sharp = driver.read("sharp_map");
+    const cv::Mat1f values = driver.read("verdict"), scores = driver.read("map").clone();
+    const cv::Mat1f sharp = values(LABEL) ? cv::Mat1f(driver.read("sharp_map")) : scores;  // Only boxes need it.
     // The map is checked too, since an engine's maximum may step over a NaN.
     if (!cv::checkRange(values) || !cv::checkRange(scores) || !cv::checkRange(sharp))
         fail(EDGE_AD_BACKEND_ERROR, "stage ", verdict.stages, " gave a score that is not finite on the ",
