@@ -58,7 +58,7 @@ def start(stack, checkout, *arguments):
 
 def compare(options, model, upgraded):
     folder, here = options.data / model.stem.partition("-")[0] / "test", Path(__file__).parents[1]
-    edge_ad.load(model).save(upgraded)
+    edge_ad.load(options.refitted / model.name if options.refitted else model).save(upgraded)
     cells = []
     for builds in filter(None, [("", ""), options.builds]):
         with ExitStack() as stack:
@@ -80,6 +80,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--builds", nargs=2, help="the folders of libedge_ad.so, the other's first")
+    parser.add_argument("--refitted", type=Path, help="a folder of models of the same names, to run here instead")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--time-only", action="store_true")

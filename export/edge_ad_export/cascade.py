@@ -18,7 +18,7 @@ from .graphs.view import add_frame, add_view
 from .preparation import Preparation
 from .probes import make_probe_frames
 
-BOXING = Boxing(reach=0.65, share=0.65, inset=1.5)
+BOXING = Boxing(reach=0.65, share=0.7, inset=1.5)
 
 
 class Look(NamedTuple):

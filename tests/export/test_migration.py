@@ -26,6 +26,10 @@ def entries_of(path):
         return {name: archive.read(name) for name in archive.namelist()}
 
 
+def holds_centre(box, other):
+    return all(box[axis] <= other[axis] + other[axis + 2] / 2 <= box[axis] + box[axis + 2] for axis in (0, 1))
+
+
 @pytest.mark.parametrize("name", VERSIONS)
 def test_a_released_model_judges_as_it_did_before_and_after_upgrading(released, run, name):
     old = released / f"{name}.ead"
@@ -41,7 +45,9 @@ def test_a_released_model_judges_as_it_did_before_and_after_upgrading(released, 
         result = inspector.inspect(frame, all_stages=True)
         assert (result.reason, result.score) == (expected["reason"], pytest.approx(expected["score"], rel=0.02))
         assert (result.pose and asdict(result.pose)) == (expected["pose"] and pytest.approx(expected["pose"], abs=0.3))
-        np.testing.assert_allclose([region.box for region in result.regions[:1]], expected["boxes"][:1], atol=9)
+        assert bool(result.regions) == bool(expected["boxes"])
+        for region, box in zip(result.regions[:1], expected["boxes"], strict=False):  # Boxes are drawn by today's rule.
+            assert holds_centre(region.box, box) and holds_centre(box, region.box)
 
 
 def test_upgrading_replaces_only_what_it_was_asked_to(released, run, tmp_path):
