@@ -88,5 +88,5 @@ def _refuse_to_mix(folder: Path, other_suffix: str, description: bytes) -> None:
         old_stages = json.loads((folder / DESCRIPTION).read_bytes())["stages"]
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder / DESCRIPTION} is not from edge-ad; move it, or choose another folder") from error
-    if old_stages != json.loads(description)["stages"] and (folder / f"stage1.{other_suffix}").exists():
+    if old_stages != json.loads(description)["stages"] and any(folder.glob(f"stage1*.{other_suffix}")):
         raise InputError(f"{folder} holds another model's .{other_suffix} files; remove them, or choose another folder")

@@ -19,9 +19,10 @@ MOST_FRAME_BYTES = 500_000_000  # held decoded
 def run(options: Namespace) -> int:
     model = read_model(options.model)
     cascade, model_id = model.cascade, model.id
-    if not options.sources and cascade and "usual_likeness" in cascade.limits:
+    if not options.sources and cascade:
         # Noise stands in for good frames, so it must not set off the search that only odd ones get.
-        model.cascade = replace(cascade, limits=cascade.limits | {"usual_likeness": (-2.0,)})
+        lenient = {name: (-2.0,) for name in cascade.limits if name.startswith("usual_likeness")}
+        model.cascade = replace(cascade, limits=cascade.limits | lenient)
     with Inspector(model, options.backend, options.threads) as inspector:
         if options.sources:
             frames = _read_frames(options.sources, options.frames, model.framing)

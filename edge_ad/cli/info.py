@@ -22,11 +22,13 @@ def run(options: Namespace) -> int:
     if model.stored_version < FORMAT_VERSION:
         lines.append(f"Format {model.stored_version}, which is migrated on every opening. Run edge-ad upgrade on it.")
     if model.cascade:
-        frames = model.cascade.frames
+        frames, program = model.cascade.frames, model.cascade.program
+        tiles = [name for step in program.steps if step.kind == "stage" for name in step.inputs if "tile" in name]
+        sizes = [f"{program.tensors[name][1] // 3} x {program.tensors[name][0]}" for name in tiles]
         lines += [
             "Frames: {} x {}, or the same view at another size".format(*frames.frame_wh),
             f"16-bit frames: white is {2**frames.bits - 1}",
-            "Network input: {:g} x {:g}".format(*(axis.tile[-1] for axis in model.cascade.canvas)),
+            f"Network input: {', '.join(sizes)}",
             *describe_model(model),
             "Stage  Good below  Defective above",
         ]

@@ -62,7 +62,8 @@ def describe(record: Record) -> str:
     if len(boxes) > MOST_BOXES_IN_TEXT:
         boxes[MOST_BOXES_IN_TEXT:] = [f"{len(boxes) - MOST_BOXES_IN_TEXT} more"]
     if record["reason"] == "pose":
-        boxes[0] = "pose: moved {x:.0f}, {y:.0f} px and turned {angle:.0f} degrees".format(**record["pose"])
+        pose = "moved {x:.0f}, {y:.0f} px and turned {angle:.0f} degrees".format(**record["pose"])
+        boxes[0] = f"pose: {pose}, too far or partly out of view"
     stages = [f"stage {record['stages']}"] if record["stages"] else []
     details = "; ".join([*stages, f"{record['ms']:.1f} ms", *boxes])
     return f"{record['verdict']:9} {record['score']:5.2f}  {source} ({details})"

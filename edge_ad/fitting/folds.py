@@ -18,6 +18,7 @@ FINGERPRINT_SHAPE = 256, 48  # cells and channels
 LEAST_LIKENESS = 0.5  # the correlation of what two images do not share with all the others
 MOST_GAP = 0.65  # An image's copies differ from it by at most this share of what the next image does.
 LEAST_PARTS = 5  # Fewer groups may as well be a product's colours, and holding one out would blunt the model.
+MOST_IN_LARGE = 0.4  # the share of the images in groups that are as large as a colour's
 
 
 def find_parts(backbone: Backbone, images: PreparedImages, workers: Workers) -> Array:
@@ -53,7 +54,8 @@ def group_copies(fingerprints: Array) -> Array:
 def are_parts(groups: Array) -> bool:
     """Whether the groups are many and even enough to be held out whole."""
     sizes = np.bincount(groups)
-    return bool(sizes.max() == 1 or (len(sizes) >= LEAST_PARTS and sizes.max() <= max(len(groups) / LEAST_PARTS, 3)))
+    in_large = sizes[sizes > max(len(groups) / LEAST_PARTS, 3)].sum()
+    return bool(sizes.max() == 1 or (len(sizes) >= LEAST_PARTS and in_large <= MOST_IN_LARGE * len(groups)))
 
 
 def assign_folds(parts: Array) -> Array:

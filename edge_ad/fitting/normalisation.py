@@ -15,8 +15,8 @@ from .preprocessing import TrainingSet
 RESTLESS_SIDE = 7  # map pixels; a restless place makes its neighbours suspect too
 # The calm level is the least of these multiples of quantiles. A part's busier places are also where its defects lie,
 # so a mild excess is left alone. The lower quantile serves where a restless area lies along many outlines.
-TEXTURE_CALM = (1.0,), (0.8,)
-PART_CALM = (1.2, 1.5), (0.65, 0.35)
+TEXTURE_CALM = [1.0], [0.8]
+PART_CALM = [1.2, 1.5], [0.65, 0.35]
 LEAST_DAMPING = 0.4  # A plain defect must still show.
 # The whole frame's distance is as unusual as a peak when each is this many of its spreads out. The distance also
 # rises with a new batch or a new light, so it must go further.
@@ -29,17 +29,19 @@ SILENT_SHARE = 0.5  # For this share of that way it stays below a usual peak, an
 def learn_fusion(good: Evidence, data: TrainingSet) -> Fusion:
     """Of the maps. The whole frame does not count yet."""
     dampings = learn_dampings(good.maps, data)
-    units = [FrameScale(max(float(unit), 1e-6)) for unit in np.median(good.distances, axis=0)]
-    return Fusion(stage_units(good.maps * dampings), True, dampings, units)
+    return Fusion(stage_units(good.maps * dampings), True, dampings)
 
 
-def with_whole_frame(fusion: Fusion, good: Evidence, drifted: Array, growth: Array) -> Fusion:
+def with_whole_frame(
+    fusion: Fusion, good: Evidence, drifted: Array, growth: Array | float = 1, are_screened: bool = True
+) -> Fusion:
     """`drifted` has the whole frame's distances for augmented views. `growth` is what drift does to the maps' peaks."""
-    (peaks, distances, _), units = good.fused(fusion), fusion.frame_scales
+    units = [FrameScale(max(float(unit), 1e-6)) for unit in np.median(good.distances, axis=0)]
+    peaks, distances, _ = good.fused(replace(fusion, frame_scales=units))
     (centre, spread), (usual, frame_spread) = log_normal(peaks), centre_and_spread(distances)
     _, drifted, _ = Evidence(np.zeros((*drifted.shape, 1, 1)), drifted).fused(Fusion(frame_scales=units))
     drift = DRIFT_MARGIN * (np.quantile(drifted, DRIFT_QUANTILE, axis=0) - usual)
-    seen = SEEN_MARGIN * (distances.max(axis=0) - usual)
+    seen = are_screened * SEEN_MARGIN * (distances.max(axis=0) - usual)
     reach = np.max([FRAME_SPREADS * frame_spread.clip(LEAST_SPREAD), drift, seen], axis=0)
     unusual = np.maximum(np.exp(centre + PEAK_SPREADS * spread), room_for_drift(peaks, growth, DEFAULT_RATE))
     slopes = (unusual - np.exp(centre)) / ((1 - SILENT_SHARE) * reach)

@@ -12,7 +12,7 @@ from .calibration import log_normal, t_reach
 from .cross_validation import Scorer
 from .folds import FOLDS
 from .learning import Heads, Learner
-from .normalisation import stage_units
+from .normalisation import stage_units, with_whole_frame
 from .preprocessing import TrainingSet
 from .presets import Preset
 from .weight_sharing import plan_sharing
@@ -30,16 +30,21 @@ def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) 
     images, adapts = np.flatnonzero(data.has_part), preset.adapts
     plan = plan_sharing(data.images.preparation.tile_wh, preset, data.is_texture, least_side=1 + adapts)
 
-    def hearing(models: Iterable[Heads]) -> tuple[Array, Array]:
-        evidence = scorer.held_out(list(islice(models, FOLDS)), images)
-        return evidence.maps, evidence.peaks(Fusion(stage_units(evidence.maps), preset.fuse))[:, -1]
+    def hearing(models: Iterable[Heads], trusted: Array) -> tuple[Array, Array]:
+        without_fold = list(islice(models, FOLDS))
+        evidence = scorer.held_out(without_fold, images)
+        fusion = Fusion(stage_units(evidence.maps), preset.fuse)
+        if adapts:
+            drifted = scorer.augmented_distances(without_fold, trusted)
+            fusion = with_whole_frame(fusion, evidence, drifted, are_screened=False)
+        return evidence.maps, evidence.peaks(fusion)[:, -1]
 
     def without(left_out: Array) -> Array:
         return data.has_part & ~np.isin(np.arange(len(data.has_part)), images[left_out])
 
-    maps, peaks = hearing(learner.shared(data.has_part, plan, classifies=False))
+    maps, peaks = hearing(learner.shared(data.has_part, plan, classifies=False), data.has_part)
     if adapts and (suspects := find_suspects(peaks)).any():
-        maps, peaks = hearing(learner.cross_validated(without(suspects), plan))
+        maps, peaks = hearing(learner.cross_validated(without(suspects), plan), without(suspects))
     outliers = find_outliers(peaks)
     if adapts and not data.is_texture:  # On a texture, odd all over is the wrong material.
         outliers &= ~evenly_unusual(maps, peaks)

@@ -35,9 +35,13 @@ def build_cascade(looks: Sequence[Look], selector: Selector | None = None) -> Ca
     first, preparations = looks[0], [look.preparation for look in looks]
     if selector is None:
         program, canvas, suffixes = _with_look(ProgramBuilder(), first), first.preparation.canvas, [""]
+        shared_exits = first.shared_exits
     else:
         height, width = np.max([even_hw(each.canvas) for each in preparations], axis=0).astype(int).tolist()
         exits = np.array([[astuple(stage) for stage in look.exits] for look in looks])
+        # The manifest holds one look's exits, which move all. No look may become more lenient than its own shared ones.
+        shared = np.array([[astuple(stage) for stage in look.shared_exits] for look in looks])
+        shared_exits = tuple(Exits(*stage) for stage in (exits[0] * (shared / exits).min(axis=0)).tolist())
         branches = [
             _with_look(ProgramBuilder(index + 1, exits[index] / exits[0]), look, (height, width))
             for index, look in enumerate(looks)
@@ -48,7 +52,7 @@ def build_cascade(looks: Sequence[Look], selector: Selector | None = None) -> Ca
             program.extend(branch)
         suffixes = [branch.suffix for branch in branches]
     frames = max((each.frames for each in preparations), key=lambda each: each.least_width)
-    parts = program.build(), REASONS, program.limits, first.exits, first.shared_exits
+    parts = program.build(), REASONS, program.limits, first.exits, shared_exits
     cascade = Cascade(frames, (canvas.columns, canvas.rows), BOXING, *parts, ())
     return replace(cascade, probe_frames=make_probe_frames(cascade, dict(zip(suffixes, preparations, strict=True))))
 

@@ -44,8 +44,11 @@ class Driver:
     def run(self, all_stages: bool = True, clock: StepClock | None = None) -> int:
         """Return how many stages ran."""
         stages, is_done = 0, False
+        flag, is_set = None, True  # The steps under one flag read it once, since each read waits for a GPU.
         for step in self.program.steps:
-            if (step.kind == "stage" and is_done) or (step.when and not self._is_set(step.when)):
+            if step.when != flag:
+                flag, is_set = step.when, not step.when or self._is_set(step.when)
+            if (step.kind == "stage" and is_done) or not is_set:
                 continue
             self.run_step(step)
             if step.kind == "stage":

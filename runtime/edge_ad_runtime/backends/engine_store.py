@@ -32,7 +32,7 @@ class EngineStore:
         except FileNotFoundError as error:
             if others := sorted(self.folder.parent.glob("*/precision")):
                 settings = " and ".join(path.parent.name for path in others)
-                was_half = all(path.with_name("stage1-fp16.bin").exists() for path in others)
+                was_half = all(any(path.parent.glob("stage1*-fp16.bin")) for path in others)
                 cure = export_command("fp16" if was_half else "fp32")
                 raise BackendError(f"the model's engines are for {settings}, not {self._setting}; {cure}") from error
             raise NoEnginesError(f"the model has no engines in {cache_folder()}; {export_command()}") from error
