@@ -19,7 +19,7 @@ CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped at 2
 LEAST_SPREAD = 0.06  # of the log peak, so that near-identical images do not put the threshold on top of them
 LEAST_COUNTED = 16  # images
 MOST_OVER_MEDIAN = (10, 30), (2.5, 4.0)  # for so many images
-LEAST_ABOVE, TAIL_MARGIN, MOST_FOR_TAIL = 2, 1.01, 1.2
+LEAST_ABOVE, TAIL_MARGIN, MOST_FOR_TAIL = 2, 1.01, 1.3
 MOST_CLEAN_OUTLIERS = 0.05  # Where more images looked defective, the tail of the others is made of defects too.
 EARLY_REJECT_SHARE = 0.02  # of the false-reject rate, for each of the three early rejects
 CHECK_SHARE = 0.02  # ... for the check of colour, and for that of focus
@@ -78,9 +78,9 @@ def upper_limit(peaks: Array, chance: float) -> Array:
     return np.asarray(np.exp(centre + np.minimum(reach * spread, np.log(most))))
 
 
-def with_tail(limits: Array, peaks: Array, chance: float) -> Array:
+def with_tail(limits: Array, peaks: Array, outliers: int, chance: float) -> Array:
     """Dust gives good parts a longer tail than the normal's. Follow it, within reason, where several images show it."""
-    above = min(max(round(chance * len(peaks)), LEAST_ABOVE), len(peaks) - 1)
+    above = np.clip(max(round(chance * len(peaks)), LEAST_ABOVE) - outliers, 0, len(peaks) - 1)
     return np.asarray(np.clip(TAIL_MARGIN * np.sort(peaks, axis=0)[-1 - above], limits, MOST_FOR_TAIL * limits))
 
 
@@ -94,7 +94,7 @@ def calibrate(peaks: Peaks, false_reject_rate: float) -> tuple[Exits, ...]:
     chance = false_reject_rate * (1 - (good.shape[1] - 1) * EARLY_REJECT_SHARE - 2 * CHECK_SHARE)
     thresholds = upper_limit(good, chance)
     if outliers <= MOST_CLEAN_OUTLIERS * len(good):
-        thresholds = with_tail(thresholds, good, chance)
+        thresholds = with_tail(thresholds, good, outliers, chance)
     thresholds = np.maximum(thresholds, room_for_drift(good, growth, false_reject_rate))
     known_defects = known_defects[np.isfinite(known_defects[:, -1])]  # The others fail whatever the cascade says.
     reachable = known_defects[known_defects[:, -1] / MARGIN > np.quantile(good[:, -1], 1 - MOST_REJECTS_FOR_DEFECTS)]

@@ -67,7 +67,7 @@ def test_a_long_tail_raises_the_threshold_within_reason_unless_the_set_was_dirty
     assert (replay(good, followed)[0] <= 1).all()
     assert (replay(good[:6], dirty)[0] > 1).all()
     good[:6] = 3 * plain
-    assert calibrate(Peaks(good, NONE, NONE), 0.01)[-1].threshold < 1.25 * plain
+    assert calibrate(Peaks(good, NONE, NONE), 0.01)[-1].threshold < 1.35 * plain
 
 
 def test_a_few_very_unlike_images_do_not_put_the_threshold_beyond_all_defects():
