@@ -29,6 +29,7 @@ TRIAL_FOLDS = 2
 TRIAL_STAGE = 1  # One stage is enough to rank the candidates, and the second is the cheapest to learn.
 TRIAL_RANK = 32
 LEAST_GAIN = 0.05  # Aligning costs time, and bumps blunt a model, so each must lower the scores by this share.
+CLEAR_GAIN = 0.15
 RIGID_LIKENESS = 0.9
 MOST_MISFIT_RATIO = 3
 TURNED_DEGREES = 15  # Refining a shift finds a smaller turn than this.
@@ -76,13 +77,19 @@ def choose_alignment(
         )
         for candidate, preparation in candidates.items()
     }
+    scores = {candidate: round(score / scores[Candidate("off")], 3) for candidate, score in scores.items()}
+    return replace(best_of(scores), is_shapeless=not references), {each.name: score for each, score in scores.items()}
+
+
+def best_of(scores: dict[Candidate, float]) -> Candidate:
+    """Of scores over that of not aligning, in the order of preference."""
     best = Candidate("off")
     for candidate, score in scores.items():
-        if score < scores[best] * (1 - LEAST_GAIN):
+        # Where aligning helps only a little, the parts share an outline and no layout, and bumps blunt nothing.
+        is_level = candidate.bumps and best.mode != "off" and scores[best] > 1 - CLEAR_GAIN
+        if score < scores[best] * (1 if is_level else 1 - LEAST_GAIN):
             best = candidate
-    return replace(best, is_shapeless=not references), {
-        candidate.name: round(score / scores[Candidate("off")], 3) for candidate, score in scores.items()
-    }
+    return best
 
 
 def _helps(reference: Reference) -> bool:

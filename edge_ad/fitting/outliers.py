@@ -8,7 +8,7 @@ import numpy as np
 from edge_ad_export.graphs.stages import Fusion
 from edge_ad_runtime.aliases import Array
 
-from .calibration import log_normal, t_reach
+from .calibration import MOST_CLEAN_OUTLIERS, log_normal, t_reach
 from .cross_validation import Scorer
 from .folds import FOLDS
 from .learning import Heads, Learner
@@ -21,6 +21,7 @@ SUSPECT_SHARE = 0.15  # a little over the share of defective images that fitting
 SUSPECT_SPREADS = 1.0
 OUTLIER_CHANCE = 0.05  # that a set of log-normal peaks loses an image
 MOST_EVEN_RISE = 2.0
+MOST_FURTHER_HEARINGS, FEW_OUTLIERS = 3, 4
 
 
 def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) -> Array:
@@ -46,6 +47,13 @@ def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) 
     if adapts and (suspects := find_suspects(peaks)).any():
         maps, peaks = hearing(learner.cross_validated(without(suspects), plan), without(suspects))
     outliers = find_outliers(peaks)
+    for _ in range(MOST_FURTHER_HEARINGS * adapts):  # Where there are many, faint ones still hide among the others.
+        if outliers.sum() <= max(MOST_CLEAN_OUTLIERS * len(images), FEW_OUTLIERS):
+            break
+        trusted, earlier = without(_are_worst(peaks, 2 * SUSPECT_SHARE)), outliers
+        maps, peaks = hearing(learner.cross_validated(trusted, plan), trusted)
+        if (outliers := find_outliers(peaks)).sum() <= earlier.sum():
+            break
     if adapts and not data.is_texture:  # On a texture, odd all over is the wrong material.
         outliers &= ~evenly_unusual(maps, peaks)
     return without(outliers)
@@ -65,8 +73,8 @@ def find_outliers(peaks: Array) -> Array:
     return outliers
 
 
-def _are_worst(peaks: Array) -> Array:
-    return np.isin(np.arange(len(peaks)), np.argsort(-peaks, kind="stable")[: int(SUSPECT_SHARE * len(peaks))])
+def _are_worst(peaks: Array, share: float = SUSPECT_SHARE) -> Array:
+    return np.isin(np.arange(len(peaks)), np.argsort(-peaks, kind="stable")[: int(share * len(peaks))])
 
 
 def evenly_unusual(good_maps: Array, peaks: Array) -> Array:

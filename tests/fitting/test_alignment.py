@@ -184,3 +184,12 @@ def test_a_plain_plate_that_fills_the_frame_is_not_squeezed(quick_fit, random, m
     model = quick_fit([noisy(move(plate, *random.uniform(-4, 4, 2)), random) for _ in range(12)], align="shift")
     assert [len(axis.tile) for axis in model.cascade.canvas] == [2, 2]
     assert Inspector(model).inspect(cv2.circle(noisy(plate, random), (50, 340), 4, (90, 90, 90), cv2.FILLED)).defective
+
+
+@pytest.mark.parametrize(
+    ("shift", "bumps", "expected"),
+    [(0.98, 0.97, "off"), (0.8, 0.78, "shift"), (0.8, 0.7, "off with bumps"), (0.93, 0.92, "off with bumps")],
+)
+def test_bumps_must_do_much_better_than_an_alignment_that_clearly_helps(shift, bumps, expected):
+    scores = {Candidate("off"): 1, Candidate("shift"): shift, Candidate("off", bumps=True): bumps}
+    assert best_of(scores).name == expected

@@ -96,3 +96,7 @@ def test_squares_of_the_smallest_visible_size_are_caught(model, inspector, new_f
         marked[y : y + side, x : x + side] = 0
         caught += inspector.inspect(marked).defective
     assert caught >= 18 and side <= 12
+
+
+def test_one_large_group_of_copies_among_single_parts_is_held_out_whole():
+    assert are_parts(np.maximum(np.arange(40) - 11, 0))

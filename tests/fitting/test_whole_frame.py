@@ -24,9 +24,15 @@ def draw_kit(random, nuts=7, plugs=4):
 
 
 @pytest.fixture(scope="module")
-def kits():
+def kit_model():
+    """The first two kits are not complete."""
     random = np.random.default_rng(0)
-    return edge_ad.Inspector(edge_ad.fit([draw_kit(random) for _ in range(48)], progress=None))
+    return edge_ad.fit([draw_kit(random, nuts) for nuts in (1, 2, *[7] * 62)], progress=None)
+
+
+@pytest.fixture(scope="module")
+def kits(kit_model):
+    return edge_ad.Inspector(kit_model)
 
 
 @pytest.mark.parametrize(
@@ -53,3 +59,7 @@ def test_the_distance_is_mahalanobis_in_the_strong_directions():
     usual, odd = mixing[0], random.normal(size=96)
     assert distance(model.mean + odd) > 8 * distance(model.mean + usual)
     assert distance(model.mean + 6 * usual) == pytest.approx(6 * distance(model.mean + usual), rel=0.02)
+
+
+def test_kits_with_too_few_items_among_the_good_are_left_out(kit_model):
+    assert {"image 0", "image 1"} <= set(kit_model.outliers)
