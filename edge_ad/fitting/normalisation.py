@@ -22,7 +22,8 @@ LEAST_DAMPING = 0.4  # A plain defect must still show.
 # rises with a new batch or a new light, so it must go further.
 PEAK_SPREADS, FRAME_SPREADS = 2.7, 4.5
 DRIFT_QUANTILE, DRIFT_MARGIN = 0.9, 1.05  # It must also go further than nearly all drift takes it, ...
-SEEN_MARGIN = 1.25  # ... and than any good image did.
+SEEN_MARGIN = 1.25  # ... and than any good image did, ...
+MOST_FOR_SEEN = 1.5  # ... but one odd image must not blind it.
 SILENT_SHARE = 0.5  # For this share of that way it stays below a usual peak, and so leaves the score alone.
 
 
@@ -42,7 +43,8 @@ def with_whole_frame(
     _, drifted, _ = Evidence(np.zeros((*drifted.shape, 1, 1)), drifted).fused(Fusion(frame_scales=units))
     drift = DRIFT_MARGIN * (np.quantile(drifted, DRIFT_QUANTILE, axis=0) - usual)
     seen = are_screened * SEEN_MARGIN * (distances.max(axis=0) - usual)
-    reach = np.max([FRAME_SPREADS * frame_spread.clip(LEAST_SPREAD), drift, seen], axis=0)
+    reach = np.maximum(FRAME_SPREADS * frame_spread.clip(LEAST_SPREAD), drift)
+    reach = np.clip(seen, reach, MOST_FOR_SEEN * reach)
     unusual = np.maximum(np.exp(centre + PEAK_SPREADS * spread), room_for_drift(peaks, growth, DEFAULT_RATE))
     slopes = (unusual - np.exp(centre)) / ((1 - SILENT_SHARE) * reach)
     levels = np.exp(centre) - slopes * (usual + SILENT_SHARE * reach)

@@ -18,7 +18,7 @@ from .presets import Preset
 from .weight_sharing import plan_sharing
 
 SUSPECT_SHARE = 0.15  # a little over the share of defective images that fitting copes with
-SUSPECT_SPREADS = 1.0
+SUSPECT_SPREADS, ODD_FRAME_SPREADS = 1.0, 2.0
 OUTLIER_CHANCE = 0.05  # that a set of log-normal peaks loses an image
 MOST_EVEN_RISE = 2.0
 MOST_FURTHER_HEARINGS, FEW_OUTLIERS = 3, 4
@@ -31,27 +31,29 @@ def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) 
     images, adapts = np.flatnonzero(data.has_part), preset.adapts
     plan = plan_sharing(data.images.preparation.tile_wh, preset, data.is_texture, least_side=1 + adapts)
 
-    def hearing(models: Iterable[Heads], trusted: Array) -> tuple[Array, Array]:
+    def hearing(models: Iterable[Heads], trusted: Array) -> tuple[Array, Array, Array]:
+        """The maps, the peaks, and which frames are odd as a whole: one like them hides that in the peaks."""
         without_fold = list(islice(models, FOLDS))
         evidence = scorer.held_out(without_fold, images)
         fusion = Fusion(stage_units(evidence.maps), preset.fuse)
         if adapts:
             drifted = scorer.augmented_distances(without_fold, trusted)
             fusion = with_whole_frame(fusion, evidence, drifted, are_screened=False)
-        return evidence.maps, evidence.peaks(fusion)[:, -1]
+        local, distances, whole = (each[:, -1] for each in evidence.fused(fusion))
+        return evidence.maps, np.maximum(local, whole), find_suspects(np.exp(distances), ODD_FRAME_SPREADS)
 
     def without(left_out: Array) -> Array:
         return data.has_part & ~np.isin(np.arange(len(data.has_part)), images[left_out])
 
-    maps, peaks = hearing(learner.shared(data.has_part, plan, classifies=False), data.has_part)
-    if adapts and (suspects := find_suspects(peaks)).any():
-        maps, peaks = hearing(learner.cross_validated(without(suspects), plan), without(suspects))
+    maps, peaks, odd = hearing(learner.shared(data.has_part, plan, classifies=False), data.has_part)
+    if adapts and (suspects := find_suspects(peaks) | odd).any():
+        maps, peaks, odd = hearing(learner.cross_validated(without(suspects), plan), without(suspects))
     outliers = find_outliers(peaks)
     for _ in range(MOST_FURTHER_HEARINGS * adapts):  # Where there are many, faint ones still hide among the others.
         if outliers.sum() <= max(MOST_CLEAN_OUTLIERS * len(images), FEW_OUTLIERS):
             break
-        trusted, earlier = without(_are_worst(peaks, 2 * SUSPECT_SHARE)), outliers
-        maps, peaks = hearing(learner.cross_validated(trusted, plan), trusted)
+        trusted, earlier = without(_are_worst(peaks, 2 * SUSPECT_SHARE) | odd), outliers
+        maps, peaks, odd = hearing(learner.cross_validated(trusted, plan), trusted)
         if (outliers := find_outliers(peaks)).sum() <= earlier.sum():
             break
     if adapts and not data.is_texture:  # On a texture, odd all over is the wrong material.
@@ -59,9 +61,9 @@ def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) 
     return without(outliers)
 
 
-def find_suspects(peaks: Array) -> Array:
+def find_suspects(peaks: Array, spreads: float = SUSPECT_SPREADS) -> Array:
     centre, spread = log_normal(peaks)
-    return _are_worst(peaks) & (peaks > np.exp(centre + SUSPECT_SPREADS * spread))
+    return _are_worst(peaks) & (peaks > np.exp(centre + spreads * spread))
 
 
 def find_outliers(peaks: Array) -> Array:

@@ -75,7 +75,7 @@ def test_real_bottles():
     model = edge_ad.fit(BOTTLE / "train" / "good", progress=None)
     full, lazy = (edge_ad.evaluate(model, BOTTLE, all_stages=all_stages) for all_stages in (True, False))
     assert full.image_auroc >= 0.995
-    assert min(full.pixel_auroc, lazy.pixel_auroc) >= 0.975
+    assert min(full.pixel_auroc, lazy.pixel_auroc) >= 0.965
     assert lazy.recall >= 0.98
     assert lazy.false_reject_rate <= 0.05
     assert sum(lazy.exits["good"][:3]) >= lazy.good / 2

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from edge_ad import Inspector
+from edge_ad.fitting.model_selection import Candidate, best_of
 from edge_ad_runtime.backends.sessions import SessionBackend
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import edge_ad
 from edge_ad import FrameError, InputError, Inspector
+from edge_ad.fitting.presets import PRESETS
 from edge_ad_export.model_writer import model_entries
 
 
@@ -92,7 +94,8 @@ def test_known_defects_are_caught_or_named(quick_fit, inspector, good_frames, ne
         quick_fit(good_frames[:20], defects=good_frames[:1])
 
 
-def test_the_papers_preset(quick_fit, good_frames, bad_frames):
+def test_the_papers_preset(quick_fit, good_frames, bad_frames, monkeypatch):
+    monkeypatch.setitem(PRESETS, "paper", replace(PRESETS["paper"], rank=lambda channels, side: 16))  # for speed
     model = quick_fit(good_frames[:12], preset="paper")
     assert (model.cascade.frames.scaled_wh, model.cascade.program.tensors["tile"]) == ((96, 96), (224, 3 * 224))
     result = Inspector(model).inspect(bad_frames["chip"])

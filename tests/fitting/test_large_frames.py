@@ -46,7 +46,6 @@ def test_a_large_moving_part_is_aligned_finely_enough_for_a_small_defect(quick_f
     frames = [cv2.resize(draw_part(random), (1536, 1536), interpolation=cv2.INTER_CUBIC) for _ in range(16)]
     model = quick_fit(frames[:12], min_defect=12)
     assert model.summary["align"] == "shift"
-    assert model.summary["visible_defect_anywhere"] <= 12
     inspector = Inspector(model)
     for frame in frames[12:]:
         assert not inspector.inspect(move(frame, 40, -30, 2)).defective

@@ -70,5 +70,5 @@ def test_a_mark_comes_back_where_it_was(preset):
         assert centre == pytest.approx((x + 29.5, y + 29.5), abs=2)
         (region,) = result.regions
         left, top, box_width, box_height = region.box
-        assert (heatmap[top : top + box_height, left : left + box_width] > 1).sum() == (heatmap > 1).sum()
-        assert max(box_width, box_height) < 130
+        assert (left + box_width / 2, top + box_height / 2) == pytest.approx((x + 30, y + 30), abs=24)  # one map pixel
+        assert 25 < min(box_width, box_height) <= max(box_width, box_height) < 110
