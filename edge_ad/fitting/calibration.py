@@ -80,7 +80,9 @@ def upper_limit(peaks: Array, chance: float) -> Array:
 
 def with_tail(limits: Array, peaks: Array, outliers: int, chance: float) -> Array:
     """Dust gives good parts a longer tail than the normal's. Follow it, within reason, where several images show it."""
-    above = np.clip(max(round(chance * len(peaks)), LEAST_ABOVE) - outliers, 0, len(peaks) - 1)
+    allowed = chance * len(peaks)
+    above = max(round(allowed), LEAST_ABOVE) - outliers * (allowed >= 1)  # The worst of a few images says little.
+    above = min(max(above, 0), len(peaks) - 1)
     return np.asarray(np.clip(TAIL_MARGIN * np.sort(peaks, axis=0)[-1 - above], limits, MOST_FOR_TAIL * limits))
 
 

@@ -37,7 +37,7 @@ class Drift:
     def apply(self, scaled: Array, shrunk_by: float, random: np.random.Generator) -> Array:
         """`shrunk_by` is the side of a scaled pixel in the camera's. Shrinking evens out noise and JPEG's blocks."""
         is_colour = not np.array_equal(scaled[::8, ::8, 0], scaled[::8, ::8, 2])
-        blue, red = self.balance if is_colour else (1, 1)
+        blue, red = self.balance
         levels = 255 * (np.arange(256) / 255)[:, None, None] ** self.gamma * self.gain * np.array([blue, 1, red])
         scaled = cv2.LUT(scaled, np.rint(levels).clip(0, 255).astype(np.uint8))
         if self.noise:
