@@ -45,15 +45,19 @@ def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) 
     def without(left_out: Array) -> Array:
         return data.has_part & ~np.isin(np.arange(len(data.has_part)), images[left_out])
 
+    def hearing_without(suspects: Array) -> tuple[Array, Array, Array]:
+        trusted = without(suspects)
+        return hearing(learner.cross_validated(trusted, plan), trusted)
+
     maps, peaks, odd = hearing(learner.shared(data.has_part, plan, classifies=False), data.has_part)
     if adapts and (suspects := find_suspects(peaks) | odd).any():
-        maps, peaks, odd = hearing(learner.cross_validated(without(suspects), plan), without(suspects))
+        maps, peaks, odd = hearing_without(suspects)
     outliers = find_outliers(peaks)
     for _ in range(MOST_FURTHER_HEARINGS * adapts):  # Where there are many, faint ones still hide among the others.
         if outliers.sum() <= max(MOST_CLEAN_OUTLIERS * len(images), FEW_OUTLIERS):
             break
-        trusted, earlier = without(_are_worst(peaks, 2 * SUSPECT_SHARE) | odd), outliers
-        maps, peaks, odd = hearing(learner.cross_validated(trusted, plan), trusted)
+        earlier = outliers
+        maps, peaks, odd = hearing_without(_are_worst(peaks, 2 * SUSPECT_SHARE) | odd)
         if (outliers := find_outliers(peaks)).sum() <= earlier.sum():
             break
     if adapts and not data.is_texture:  # On a texture, odd all over is the wrong material.

@@ -94,9 +94,8 @@ def compare_appearance(
     tints = log((found + DARK_OFFSET) / (minimum(gain * usual, 255) + DARK_OFFSET))
     # What is saturated in both may be far brighter than white, and stay white in a dimmer light.
     tints = tints * whole * (minimum(found, usual) < SATURATED).cast()
-    if (
-        appearance.is_graded
-    ):  # A change of gamma or shade moves all channels alike, and must not blunt the hue's limits.
+    # A change of gamma or shade moves all channels alike, and must not blunt the hue's limits.
+    if appearance.is_graded:
         tints = (BRIGHTNESS_AND_HUE @ tints.reshape(3, -1)).reshape(*tints.shape)
 
     counts = whole.reshape(1, -1)
