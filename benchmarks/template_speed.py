@@ -70,7 +70,7 @@ def main():
         image, box = example(random, name, 64)
         settings = {"scales": (2**-0.5, 2**0.5), "scale_step": 2**0.5, "tilt": 0, "progress": None}
         model = edge_ad.Model().add_template(
-            image, box, name, good=good if calibration == "calibrated" else None, **settings
+            image, box, name, any_size=True, good=good if calibration == "calibrated" else None, **settings
         )
         poses = [(tier.scale, angle) for tier in model.templates[0].tiers for angle in tier.angles]
         frames = [surface(random, (1280, 1024)) for _ in range(4)]

@@ -43,6 +43,7 @@ class Model(ModelContents):
         *,
         good: Images | None = None,
         mask: PathLike | Array | None = None,
+        any_size: bool = False,
         false_reject_rate: float | None = None,
         scales: tuple[float, float] | None = None,
         scale_step: float | None = None,
@@ -58,20 +59,23 @@ class Model(ModelContents):
     ) -> "Model":
         """Look for defects like the one in `box` (x, y, width, height), and call them `name`.
 
-        `good` images calibrate the thresholds. This changes the model and returns it; `save` writes it.
+        `good` images calibrate the thresholds. Without a cascade the template belongs to their view, or the example's,
+        unless they vary in size or `any_size` is given. This changes the model and returns it; `save` writes it.
         """
         poses = Poses(scales, scale_step, angles, angle_step, tilt)
         scoring = Scoring(channel, alpha, tau, contrast_floor, is_calibrated=good is not None)
         summary = self.summary if false_reject_rate is None else self._summary_with(false_reject_rate, good is not None)
         notes: list[str] = []
-        boxed = read_boxed(image, box, mask, self.framing, notes)
+        boxed = read_boxed(image, box, mask, self.framing.bits)
         with (
             reporting(progress, "Adding the template") as shown,
             start_workers(choose_threads(threads), shown) as workers,
         ):
             rated = replace(self, summary=summary)
-            self.templates = with_template(rated, boxed, name, good, poses, scoring, workers, notes)
-        self.search_width, self.summary, self.notes = boxed.framing.width, summary, (*self.notes, *notes)
+            self.templates, self.search_width = with_template(
+                rated, boxed, name, good, any_size, poses, scoring, workers, notes
+            )
+        self.summary, self.notes = summary, (*self.notes, *notes)
         for note in notes:
             _log.warning("%s", note)
         return self
@@ -145,8 +149,10 @@ class Model(ModelContents):
         ]
         if not kept:
             return self
-        # Templates that stood alone were searched in the line's own pixels, as the training frames are.
-        width = old.search_width or self.cascade.frames.frame_wh[0]
+        # Templates that stood alone keep their view's pixels if it has the line's shape, or else take the line's own.
+        (least, most), fitted_wh = self.cascade.frames.aspect_range, self.cascade.frames.frame_wh
+        views = [view for each in kept if (view := each.view.size_wh) and least <= view[0] / view[1] <= most]
+        width = old.search_width or [*views, fitted_wh][0][0]
         if self.templates and self.search_width != width:
             raise InputError(
                 f"the templates in {path} belong to frames {width} pixels wide and the new ones to "

@@ -122,6 +122,7 @@ def _template_actions(template: argparse.ArgumentParser) -> tuple[argparse.Argum
     add.add_argument("--good", metavar="DIR", nargs="+", help="good parts, to calibrate the thresholds")
     add.add_argument("--false-reject-rate", type=rate, metavar="RATE", help="for all templates (default: 0.01, or 1%%)")
     add.add_argument("--mask", metavar="MASK", help="white where the template counts; the box's or the image's size")
+    add.add_argument("--any-size", action="store_true", help="search any frame in its own pixels, and not one view")
     family = add.add_argument_group("the family")
     family.add_argument("--scales", type=float, nargs=2, metavar=("MIN", "MAX"), help="default: 0.35 2")
     family.add_argument("--scale-step", type=float, metavar="RATIO", help="default: 1.41, or 1.19 for fine shapes")

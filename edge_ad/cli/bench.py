@@ -1,12 +1,14 @@
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from edge_ad_runtime.aliases import Array
+from edge_ad_runtime.aliases import Array, Size
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
 from edge_ad_runtime.model_file import read_model
+from edge_ad_runtime.templates.family import Template
 from edge_ad_runtime.templates.framing import Framing
 
 from ..evaluation.timing import estimate_modes, time_modes
@@ -28,7 +30,7 @@ def run(options: Namespace) -> int:
             frames = _read_frames(options.sources, options.frames, model.framing)
             lazy, full = time_modes(inspector, frames, options.frames)
         else:
-            frame_wh = cascade.frames.frame_wh if cascade else model.templates[0].frame_wh
+            frame_wh = cascade.frames.frame_wh if cascade else _usual_size(model.templates)
             exits = model.summary["held_out_exits"] if cascade else [1]
             lazy, full = estimate_modes(inspector, frame_wh, exits, options.frames)
     if options.json:
@@ -54,6 +56,10 @@ def run(options: Namespace) -> int:
     if not options.sources and model.templates:
         print("Templates were timed on noise. Their time depends on the picture, so name real frames.")
     return 0
+
+
+def _usual_size(templates: Sequence[Template]) -> Size:
+    return next((each.view.size_wh for each in templates if each.view.size_wh), templates[0].frame_wh)
 
 
 def _read_frames(sources: list[str], most: int, framing: Framing) -> list[Array]:

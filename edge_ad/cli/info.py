@@ -53,12 +53,14 @@ def template_record(template: Template) -> dict[str, Any]:
         "alpha": template.alpha,
         "tau": [round(float(taus.min()), 3), round(float(taus.max()), 3)],
         "good_images": template.calibration.images if template.calibration else 0,
+        "view": template.view.size_wh and list(template.view.size_wh),
     }
 
 
 def describe_template(template: Template) -> str:
     record = template_record(template)
     source = f"from {record['good_images']} good images" if record["good_images"] else "not calibrated"
+    source += "; for a view of {} x {}".format(*record["view"]) if record["view"] else ""
     return (
         "{name}: {size[0]} x {size[1]} in {shown}; {variants} variants, scales {scales[0]:g} to {largest:g}, "
         "angles {angles[0]:g} to {angles[1]:g}; tau {tau[0]:.2f} to {tau[1]:.2f}, {source}"

@@ -1,5 +1,6 @@
 import json
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from edge_ad_export.model_writer import locked
@@ -8,7 +9,7 @@ from edge_ad_runtime.images import read_image
 from edge_ad_runtime.inspector import Inspector
 from edge_ad_runtime.model_file import ModelContents, read_model
 from edge_ad_runtime.pixels import resize
-from edge_ad_runtime.templates.family import Template
+from edge_ad_runtime.templates.family import Template, View
 
 from ..sources.folders import has_image_name
 from .info import describe_template, template_record
@@ -39,7 +40,7 @@ def _add(options: Namespace) -> None:
 
 
 def _search_ms(template: Template, image: str) -> float:
-    with Inspector(ModelContents(templates=(template,)), "cpu") as inspector:
+    with Inspector(ModelContents(templates=(replace(template, view=View()),)), "cpu") as inspector:
         frame = resize(read_image(image), template.frame_wh)
         return inspector.inspect(frame).ms
 

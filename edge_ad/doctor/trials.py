@@ -88,8 +88,7 @@ def _build(gpu: Gpu) -> None:
 
 
 def _load_kernels(gpu: Gpu) -> None:
-    from edge_ad_runtime.gpu.device import Device
     from edge_ad_runtime.templates.compiler import compiled_kernels
+    from edge_ad_runtime.templates.native import core
 
-    with closing(Device()) as device, device.current():
-        device.load_kernels(compiled_kernels(gpu))
+    core.load_kernels(compiled_kernels(gpu))

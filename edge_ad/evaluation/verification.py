@@ -12,10 +12,9 @@ from edge_ad_runtime.backends.self_check import step_differences
 from edge_ad_runtime.errors import BackendError, UnavailableError
 from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.program import Cascade
-from edge_ad_runtime.templates.detector import ENGINES, open_engine
+from edge_ad_runtime.templates.detector import ENGINES, open_searcher
 from edge_ad_runtime.templates.family import Template
-from edge_ad_runtime.templates.probe import TOLERANCE, match_difference
-from edge_ad_runtime.templates.search import banks_of
+from edge_ad_runtime.templates.native import core
 
 
 @dataclass(frozen=True)
@@ -56,5 +55,6 @@ def _cascade(cascade: Cascade, threads: int, check: Check) -> Check:
 
 
 def _templates(templates: tuple[Template, ...], check: Check) -> Check:
-    with closing(open_engine(check.backend, banks_of(templates))) as engine:
-        return replace(check, tolerance=TOLERANCE, differences=[match_difference(engine, each) for each in templates])
+    with closing(open_searcher(check.backend, templates)) as searcher:
+        searcher.check_against_cpu()
+        return replace(check, tolerance=core.PROBE_TOLERANCE, differences=searcher.probe_differences())

@@ -1,29 +1,28 @@
 """Add a template to what a model holds, and keep the thresholds of all of them in step."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from edge_ad_export.graphs.verdict import REASONS
-from edge_ad_runtime.aliases import Array
+from edge_ad_export.template_probes import make_probe_match
+from edge_ad_runtime.aliases import Array, Size
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.pixels import size_of
-from edge_ad_runtime.templates.detector import Detector
 from edge_ad_runtime.templates.family import Template, least_tau
-from edge_ad_runtime.templates.framing import Framing, neutral_share
-from edge_ad_runtime.templates.probe import make_probe_match
+from edge_ad_runtime.templates.native import core
 
 from ..fitting.calibration import DEFAULT_RATE, TEMPLATE_SHARE
-from ..fitting.dataset import Images, gather
+from ..fitting.dataset import Images, Source, gather
 from ..workers import Workers
-from .boxing import Boxed
+from .boxing import Boxed, beside_cascade, in_view
 from .example import cut_examples, with_surroundings
 from .learning import Reading, calibrated, example_strengths
 from .poses import Poses
 from .thresholds import score, share_rate, with_fixed_thresholds
 from .tiers import build_tier
 from .variants import Example
+from .views import Look, borne_blur, usual_size, with_view, without_defect
 
 DEFAULT_ALPHA = 0.7
 # Shares of the example's contrast. Calibration lowers the thresholds as far as a high floor lowers faint matches.
@@ -63,30 +62,58 @@ def with_template(
     boxed: Boxed,
     name: str,
     good: Images | None,
+    any_size: bool,
     poses: Poses,
     scoring: Scoring,
     workers: Workers,
     notes: list[str],
-) -> tuple[Template, ...]:
-    """The model's templates, with the new one last."""
+) -> tuple[tuple[Template, ...], int | None]:
+    """The model's templates, with the new one last, and its `search_width`."""
     _check_name(name)
     sources = None if good is None else gather(good, notes)
+    replaced = [each for each in model.templates if (each.name, each.digest) == (name, boxed.digest)]
+    others = [each for each in model.templates if each not in replaced]
+    view_wh = None
+    if model.cascade:
+        if any_size:
+            raise InputError("beside a cascade, templates take the frames that it was fitted for; leave out --any-size")
+        boxed = beside_cascade(boxed, model.framing, notes)
+    elif view_wh := _view_size(boxed, others, sources, any_size, workers, notes):
+        boxed = in_view(boxed, view_wh, notes)
     examples = cut_examples(boxed.picture, boxed.selected, scoring.channel)  # refuses a flat box, before it is widened
     if (wider := with_surroundings(boxed.picture, boxed.selected)) is not None:
         boxed, examples = replace(boxed, selected=wider), cut_examples(boxed.picture, wider, scoring.channel)
         notes.append("The box or mask held little but the defect, so some of its surroundings were added.")
-    template = _draw_template(boxed, examples, name, poses, scoring, workers)
+    template, step = _draw_template(boxed, examples, name, poses, scoring, workers), borne_blur(examples)
     own = example_strengths(template, boxed.picture, boxed.selected)
-    replaced = [each for each in model.templates if (each.name, each.digest) == (name, template.digest)]
     readings: list[Reading] = []
     if sources is None:
         notes += _uncalibrated_advice(template, boxed, replaced)
     else:
-        template, readings = calibrated(template, own, sources, boxed.framing, workers, notes)
-    template = replace(template, probe_frame=make_probe_match(template))
-    templates = in_step([*(each for each in model.templates if each not in replaced), template], model)
+        template, readings = calibrated(template, own, sources, boxed.framing, step, workers, notes)
+    looks = [each.look for each in readings] or [Look.of(without_defect(boxed.picture, boxed.selected), step)]
+    template = with_view(template, view_wh, step, looks, any_size)
+    templates = in_step([*others, replace(template, probe_frame=make_probe_match(template))], model)
     notes += _advice(templates[-1], own, readings)
-    return templates
+    return templates, boxed.framing.width
+
+
+def _view_size(
+    boxed: Boxed,
+    others: list[Template],
+    sources: list[Source] | None,
+    any_size: bool,
+    workers: Workers,
+    notes: list[str],
+) -> Size | None:
+    """A model has one view: that of its other templates, or else of the good images, or else of the example."""
+    held = next((each.view.size_wh for each in others if each.view.size_wh), None)
+    own = None if any_size else size_of(boxed.picture) if sources is None else usual_size(sources, workers)
+    if held and not own:
+        notes.append("The model still takes only the {} x {} view of its other templates.".format(*held))
+    elif own and others and not held:
+        notes.append("The model now takes only a view of {} x {}. To keep any size, give --any-size.".format(*own))
+    return own and (held or own)
 
 
 def _draw_template(
@@ -100,10 +127,10 @@ def _draw_template(
         name=name,
         frame_wh=size_of(boxed.picture),
         box_wh=boxed.box_wh,
-        digest=hashlib.sha256(boxed.picture[boxed.selected > 0].tobytes()).hexdigest()[:16],
+        digest=boxed.digest,
         bits=boxed.framing.bits,
         alpha=scoring.alpha,
-        has_tinted_scene=neutral_share(boxed.picture) < 0.5,
+        has_tinted_scene=core.survey(boxed.picture)[2] < 0.5,
         tiers=tuple(filter(None, tiers)),
     )
     return with_fixed_thresholds(template, scoring.tau)
@@ -126,8 +153,8 @@ def _check_name(name: str) -> None:
 
 def _uncalibrated_advice(template: Template, boxed: Boxed, replaced: list[Template]) -> list[str]:
     notes = []
-    found = Detector([template], Framing(8), "cpu", 1).find(boxed.picture).candidates
-    boxes = [each.box for each in found if each.score > 1]
+    found = core.Searcher([template]).find(boxed.picture, size_of(boxed.picture), False)[0]
+    boxes = [box for box, strongest, *_ in found if strongest > 1]
     if elsewhere := sum(not boxed.selected[y : y + height, x : x + width].any() for x, y, width, height in boxes):
         notes.append(
             f"The template also matches elsewhere in its own image (places: {elsewhere}). "

@@ -1,5 +1,6 @@
 """Read a boxed example, and see it as the model will see frames."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,7 @@ from edge_ad_runtime.aliases import Array, PathLike, Size
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.images import check_frame, read_image
 from edge_ad_runtime.pixels import size_of
+from edge_ad_runtime.templates.family import View
 from edge_ad_runtime.templates.framing import Framing
 
 from ..fitting.roi import Box, check_box, read_mask
@@ -22,29 +24,54 @@ OTHER_SIZE = 0.1  # An example whose width is off by this share is worth a warni
 @dataclass(frozen=True, eq=False)
 class Boxed:
     framing: Framing  # how the model sees frames once it holds this example
-    picture: Array
+    frame: Array  # as it was given
+    picture: Array  # ... and as it is searched
     selected: Array  # 1 for each pixel of the picture that belongs to the template
     box_wh: Size  # as the user gave it
+    digest: str
 
 
-def read_boxed(
-    image: PathLike | Array, box: Sequence[int], mask: PathLike | Array | None, framing: Framing, notes: list[str]
-) -> Boxed:
+def read_boxed(image: PathLike | Array, box: Sequence[int], mask: PathLike | Array | None, bits: int) -> Boxed:
+    """In its own pixels."""
     name = "the example" if isinstance(image, np.ndarray) else f"the example {image}"
     try:
         frame = check_frame(image) if isinstance(image, np.ndarray) else read_image(image)
     except FrameError as error:
         raise InputError(f"cannot use {name}: {error}") from error
     box = _check_box(box, size_of(frame))
-    picture, bits = Framing(framing.bits).picture(frame)
-    boxed = Boxed(Framing(bits), picture, _selection(box, mask, size_of(frame)), box[2:])
-    return _beside_cascade(boxed, frame, framing, notes) if framing.frames else boxed
+    picture, bits = Framing(bits).picture(frame)
+    selected = _selection(box, mask, size_of(frame))
+    digest = hashlib.sha256(picture[selected > 0].tobytes()).hexdigest()[:16]
+    return Boxed(Framing(bits), frame, picture, selected, box[2:], digest)
 
 
-def _beside_cascade(boxed: Boxed, frame: Array, framing: Framing, notes: list[str]) -> Boxed:
+def in_view(boxed: Boxed, view_wh: Size, notes: list[str]) -> Boxed:
+    """For templates alone: an example of the view's shape shows that view, and any other is cut from it."""
+    framing, own_wh = Framing(boxed.framing.bits, views=(View(view_wh),)), size_of(boxed.picture)
+    sizes = "The example is {} x {}, and the templates' view {} x {}.".format(*own_wh, *view_wh)
+    try:
+        searched_wh = framing.searched_size(own_wh)
+    except FrameError:
+        notes.append(f"{sizes} It is taken as cut from that view. To search frames of any size, give --any-size.")
+        return replace(boxed, framing=framing)
+    if searched_wh != own_wh:
+        notes.append(f"{sizes} It is taken to show that view, and scaled. If it is a cut-out, give the whole frame.")
+    scaled = _scaled(boxed, framing)
+    if scaled.selected.sum() < LEAST_AREA:
+        raise InputError(f"{sizes} Scaled to that, the box holds under {LEAST_AREA} pixels")
+    return scaled
+
+
+def _scaled(boxed: Boxed, framing: Framing) -> Boxed:
+    picture = framing.picture(boxed.frame)[0]
+    selected = cv2.resize(boxed.selected, size_of(picture), interpolation=cv2.INTER_NEAREST_EXACT)
+    return replace(boxed, framing=framing, picture=picture, selected=selected)
+
+
+def beside_cascade(boxed: Boxed, framing: Framing, notes: list[str]) -> Boxed:
     """The first example sets the width at which frames are searched, and later ones are scaled to it."""
     assert framing.frames
-    fitted_wh, (width, height) = framing.frames.frame_wh, size_of(frame)
+    fitted_wh, (width, height) = framing.frames.frame_wh, size_of(boxed.frame)
     try:
         framing.frames.check_shape((width, height))
     except FrameError:
@@ -57,17 +84,17 @@ def _beside_cascade(boxed: Boxed, frame: Array, framing: Framing, notes: list[st
             "The example is {} x {}, and is taken to show the same view as the training frames' {} x {}. If it is a "
             "cut-out, remove it and give the whole frame.".format(width, height, *fitted_wh)
         )
-    picture = framing.picture(frame)[0]
-    selected = cv2.resize(boxed.selected, size_of(picture), interpolation=cv2.INTER_NEAREST_EXACT)
+    boxed = _scaled(boxed, framing)
+    picture, selected = boxed.picture, boxed.selected
     if picture.shape[1] < (1 - OTHER_SIZE) * width:
         shrunk = f"the model's first example set the search to {framing.width} pixels wide, so this one is shrunk"
         if selected.sum() < LEAST_AREA:
             raise InputError(f"{shrunk} to almost nothing; remove the templates and add the largest image first")
         notes.append(f"{shrunk.capitalize()}. To keep its detail, remove the templates and add this one first.")
-    counts_at, box = framing.counts_at(size_of(picture)), np.array(cv2.boundingRect(selected))
-    if counts_at and not counts_at(box[:2] + box[2:] // 2):
+    left, top, across, down = cv2.boundingRect(selected)
+    if framing.frames and not framing.frames.source_roi(size_of(picture))[top + down // 2, left + across // 2]:
         notes.append("The example lies outside the region of interest, so its own image will not be rejected for it.")
-    return Boxed(framing, picture, selected, boxed.box_wh)
+    return boxed
 
 
 def _check_box(box: Sequence[int], frame_wh: Size) -> Box:

@@ -7,9 +7,10 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
-from edge_ad_runtime.templates.planes import CHANNELS, denoise, to_channel
+from edge_ad_runtime.templates.family import CHANNELS
+from edge_ad_runtime.templates.native import core
 
-from .variants import Example
+from .variants import Example, denoise
 
 LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
 LEAST_SHOWN = 0.35  # of the best channel's deviation
@@ -61,6 +62,10 @@ def with_surroundings(picture: Array, selected: Array) -> Array | None:
     wider = selected.copy()
     wider[around][ring] = 1
     return wider
+
+
+def to_channel(picture: Array, channel: str) -> Array:
+    return core.to_channel(np.ascontiguousarray(picture), channel)
 
 
 def _around(selected: Array, margin: int) -> tuple[slice, slice]:

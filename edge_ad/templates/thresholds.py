@@ -8,9 +8,9 @@ import numpy as np
 
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.templates.family import Calibration, Template, Tier, strength
-from edge_ad_runtime.templates.planes import DENOISING_SIGMA
 
 from ..fitting.calibration import MOST_REJECTS_FOR_DEFECTS, centre_and_spread, t_reach
+from .variants import DENOISING_SIGMA
 
 DEFAULT_NCC = 0.75
 MOST_DEFAULT_NCC = 0.98

@@ -6,8 +6,8 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.limits import MAX_PATTERN_PIXELS, MAX_PATTERN_SIDE
-from edge_ad_runtime.templates.density import tail_lengths
 from edge_ad_runtime.templates.family import DARK_LEVEL, Bank, Tail, Tier
+from edge_ad_runtime.templates.native import core
 
 from .poses import Poses
 from .variants import Example, Turn, cover, deviations, likeness
@@ -79,8 +79,7 @@ class _Level:
         chosen = cover(likeness(self.pixels, masks, self.pixels), PROBE_LIKENESS)
         pixels, masks = self.pixels[chosen], masks[chosen]
         slack = COARSE_SLACK * likeness(pixels, masks, self.between).max(axis=0).min()
-        # The CPU's coarse pass is in float32, which needs some floor.
-        return self._bank(pixels, masks, max(floor, 0.1), slack)
+        return self._bank(pixels, masks, floor, slack)
 
     def _bank(self, pixels: Array, masks: Array, floor: float, slack: float) -> Bank:
         contrast = deviations(pixels, masks).mean() / (pixels[masks > 0].mean() + DARK_LEVEL)
@@ -104,6 +103,6 @@ def _tail(bank: Bank) -> Tail:
     """The side to which the example is skewed, up to the paper's share unless that ends inside the defect."""
     values = bank.pixels[0][bank.masks[0] > 0]
     bright = bool(np.mean((values - values.mean()) ** 3) > 0)
-    counts = np.tile(np.bincount(values, minlength=256), (2, 1))
-    short, long = tail_lengths(counts, np.array([bright] * 2), np.array([PAPER_TAIL, LONG_TAIL])).tolist()
+    counts = np.bincount(values, minlength=256).tolist()
+    short, long = (core.tail_length(counts, bright, share) for share in (PAPER_TAIL, LONG_TAIL))
     return Tail(bright, PAPER_TAIL, short) if short >= long / 3 else Tail(bright, LONG_TAIL, long)

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from edge_ad_runtime.aliases import Array
-from edge_ad_runtime.templates.planes import DENOISING_SIGMA, halve
 
+DENOISING_SIGMA = 1.0  # of the 5-tap binomial kernel that the search applies to a frame
 MOST_SIDE, MOST_LENGTH = 72, 192
 VIEW_DISTANCE = 3.0  # in the box's longer sides: how near the eye is that sees a tilted variant
 
@@ -59,7 +59,7 @@ class Example:
         # A large example is thinned out first, so that the blur stays short.
         blurred, thinning = self.plane, 1
         while sigma >= 4 * thinning:
-            blurred, thinning = halve(blurred), 2 * thinning
+            blurred, thinning = cv2.pyrDown(blurred, borderType=cv2.BORDER_REPLICATE), 2 * thinning
         rest = math.sqrt(sigma**2 - (thinning**2 - 1) / 3) / thinning
         blurred = cv2.GaussianBlur(blurred, (0, 0), rest, borderType=cv2.BORDER_REPLICATE)
         soft_mask = cv2.blur(self.mask, (int(1 / zoom) | 1,) * 2, borderType=cv2.BORDER_CONSTANT)
@@ -76,6 +76,10 @@ class Example:
                 cv2.warpPerspective(blurred, moved, size_wh, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
             )
         return np.rint(pixels).clip(0, 255).astype(np.uint8), np.array(masks, np.uint8)
+
+
+def denoise(plane: Array) -> Array:
+    return cv2.GaussianBlur(plane, (5, 5), 0, borderType=cv2.BORDER_REPLICATE)
 
 
 def likeness(pixels: Array, masks: Array, pictures: Array) -> Array:

@@ -4,7 +4,7 @@ Their stage graphs are kept as they are, so they score as they did. The graphs a
 `preparation`, which the drivers of that time interpreted.
 
 Format 1 has no crop, ROI, alignment or appearance. Format 3 added templates and `shared_stages`. Probe frames are
-optional, and format 4 added `quick_resize`.
+optional, and format 4 added `quick_resize`. Templates had no view, and go on searching frames of any size.
 """
 
 import math
@@ -18,10 +18,8 @@ from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.frames import WHOLE_FRAME
 from edge_ad_runtime.manifest import SCHEMA, Read, parse
 from edge_ad_runtime.program import Cascade
-from edge_ad_runtime.templates.family import Template
-from edge_ad_runtime.templates.framing import Framing
-from edge_ad_runtime.templates.probe import make_probe_match
-from edge_ad_runtime.templates.storage import check_templates
+from edge_ad_runtime.templates.family import Template, View
+from edge_ad_runtime.templates.native import IS_BUILT, core
 
 from .cascade import Look, build_cascade
 from .geometry import LEAST_SIDE, MAP_STRIDE, Canvas
@@ -37,10 +35,13 @@ from .preparation import (
     Appearance,
     Preparation,
 )
+from .template_probes import ground_level, make_probe_match, own_bank
 
 STAGES = 4
 SAMPLED_CONTRAST = 1.15  # what the graph measures on real frames, over what the drivers did from every pixel
 MOST_SCALED_PER_TILE = 24  # in area
+# Templates without good images had no blank level. It is now a share of their ground's light, up to a limit.
+BLANK_SHARE, MOST_BLANK_MEAN, BLANK_DEVIATION = 0.1, 8.0, 1.0
 
 
 def migrate(manifest: dict[str, Any], read: Read) -> dict[str, Any]:
@@ -74,10 +75,23 @@ def _add_stages(read: Read, program: ProgramBuilder) -> None:
 def _templates(given: list[dict[str, Any]], read: Read) -> tuple[Template, ...]:
     schema = SCHEMA["$defs"]["Template"]
     optional = {"$ref": "#/$defs/ProbeMatch", "type": ["object", "null"]}
-    schema = schema | {"properties": schema["properties"] | {"probe_frame": optional}}
+    properties = {key: each for key, each in schema["properties"].items() if key != "view"} | {"probe_frame": optional}
+    schema = schema | {"properties": properties}
     templates = [parse({"probe_frame": None} | each, schema, f"/templates/{at}", read) for at, each in enumerate(given)]
-    check_templates(templates, Framing(8))
-    return tuple(replace(each, probe_frame=each.probe_frame or make_probe_match(each)) for each in templates)
+    if IS_BUILT:
+        core.check_templates(templates)
+    return tuple(map(_completed, templates))
+
+
+def _completed(template: Template) -> Template:
+    bank = own_bank(template)
+    dark = min(BLANK_SHARE * ground_level(bank), MOST_BLANK_MEAN) if bank.channel == "grey" else 0.0
+    return replace(
+        template,
+        blank_light=template.blank_light if template.calibration else (dark, BLANK_DEVIATION),
+        view=View(least_wh=template.least_frame_wh),
+        probe_frame=template.probe_frame or make_probe_match(template),
+    )
 
 
 def _preparation(given: dict[str, Any], read: Read) -> Preparation:

@@ -21,24 +21,23 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema_file})
 file(READ ${schema_file} schema)
 configure_file(cmake/schema.hpp.in schema.hpp @ONLY)
 
+add_subdirectory(src/templates)
 add_library(edge_ad SHARED
     src/api.cpp src/archive.cpp src/cascade.cpp src/driver.cpp src/frames.cpp src/manifest.cpp src/model.cpp
-    src/pixels.cpp src/placement.cpp src/probes.cpp src/program.cpp
-    src/backends/engine_folder.cpp src/backends/onnxruntime.cpp src/backends/providers.cpp
-    src/templates/cpu_engine.cpp src/templates/detector.cpp src/templates/family.cpp src/templates/matches.cpp
-    src/templates/search.cpp src/templates/self_check.cpp)
+    src/pixels.cpp src/placement.cpp src/probes.cpp src/program.cpp src/template_detector.cpp
+    src/backends/engine_folder.cpp src/backends/onnxruntime.cpp src/backends/providers.cpp)
 add_library(edge_ad::edge_ad ALIAS edge_ad)
 # Each file would parse OpenCV's and the JSON library's headers anew, so two large ones build much sooner.
 set_target_properties(edge_ad PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 CXX_VISIBILITY_PRESET hidden
-    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11 INSTALL_RPATH_USE_LINK_PATH ON)
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8 INSTALL_RPATH_USE_LINK_PATH ON)
 target_include_directories(edge_ad PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(edge_ad PRIVATE ${PROJECT_BINARY_DIR})
 target_include_directories(edge_ad SYSTEM PRIVATE ${OPENCV_INCLUDE} ${JSON_INCLUDE} ${ZIP_INCLUDE} ${ONNXRUNTIME_INCLUDE})
 target_compile_definitions(edge_ad PRIVATE EDGE_AD_VERSION="${PROJECT_VERSION}" EDGE_AD_FOUND_ONNXRUNTIME="${found_onnxruntime}")
-# Fused products would round otherwise than Python's do. Without errno, square roots can be vectorised.
-target_compile_options(edge_ad PRIVATE -ffp-contract=off -fno-math-errno)
-target_link_libraries(edge_ad PRIVATE ${OPENCV_IMGPROC} ${OPENCV_CORE} ${ZIP_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+# Fused products would round otherwise than Python's do.
+target_compile_options(edge_ad PRIVATE -ffp-contract=off)
+target_link_libraries(edge_ad PRIVATE edge_ad_templates ${OPENCV_IMGPROC} ${OPENCV_CORE} ${ZIP_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(edge_ad PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 if(EDGE_AD_CUDA)
     include(cmake/cuda.cmake)

@@ -10,8 +10,7 @@ from .errors import InputError, ModelError
 from .model_file import ModelContents, read_model
 from .pixels import size_of
 from .result import Finding, Result
-from .templates.detector import Detector, Findings
-from .templates.matches import name_regions
+from .templates.detector import Detector, Findings, name_regions
 
 
 class Inspector:
@@ -38,7 +37,7 @@ class Inspector:
             self._cascade = CascadeRunner(contents.cascade, contents.exits, backend, self.threads, self._threshold)
         if contents.templates:
             try:
-                self._detector = Detector(contents.templates, self._framing, backend, self._threshold)
+                self._detector = Detector(contents.templates, self._framing, backend, self._threshold, self.threads)
             except BaseException:
                 if self._cascade:  # The error's traceback would keep its GPU memory.
                     self._cascade.close()
@@ -69,8 +68,8 @@ class Inspector:
         regions = finding.regions
         if self._detector:
             search = self._detector.find(frame, exhaustive)
-            if search.blank:
-                finding = Finding(search.blank.score, fault=search.blank)
+            if search.fault:
+                finding = Finding(search.fault.score, fault=search.fault)
             regions = name_regions(regions, [each for each in search.candidates if each.score > self._threshold])
             clock.lap("templates")
         regions = [finding.fault, *regions] if finding.fault else regions

@@ -12,13 +12,14 @@ import numpy as np
 from .frames import FrameFormat
 from .placement import Axis, Boxing
 from .program import Cascade, Exits, ProbeFrame, Program, Step
-from .templates.family import Bank, Calibration, ProbeMatch, Tail, Template, Tier
+from .templates.family import Bank, Calibration, ProbeMatch, Tail, Template, Tier, View
 
 Read = Callable[[str], bytes]
 SCHEMA = json.loads(Path(__file__).with_name("manifest.schema.json").read_bytes())
 LARGEST = 1e30  # of any number
 _CASCADE_PARTS = Axis, Boxing, Cascade, Exits, FrameFormat, ProbeFrame, Program, Step
-_CLASSES = {kind.__name__: kind for kind in (*_CASCADE_PARTS, Bank, Calibration, ProbeMatch, Tail, Template, Tier)}
+_TEMPLATE_PARTS = Bank, Calibration, ProbeMatch, Tail, Template, Tier, View
+_CLASSES = {kind.__name__: kind for kind in (*_CASCADE_PARTS, *_TEMPLATE_PARTS)}
 _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import zipfile
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -11,12 +12,12 @@ from typing import Any
 from .aliases import PathLike
 from .consistency import check_cascade
 from .errors import BackendError, ModelError
-from .limits import MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
+from .limits import MAX_FRAME_PIXELS, MAX_MANIFEST_BYTES, MAX_MODEL_BYTES
 from .manifest import SCHEMA, Read, describe, parse
 from .program import Cascade, Exits
 from .templates.family import Template
 from .templates.framing import Framing
-from .templates.storage import check_templates
+from .templates.native import CURE, IS_BUILT, core
 
 FORMAT_NAME = "edge-ad"
 FORMAT_VERSION = 5
@@ -106,7 +107,11 @@ def _read_archive(archive: zipfile.ZipFile) -> ModelContents:
     )
     if model.cascade:
         check_cascade(model.cascade)
-    check_templates(model.templates, model.framing)
+        widest = math.isqrt(int(MAX_FRAME_PIXELS * model.cascade.frames.aspect_range[1]))
+        if model.templates and not (model.search_width and model.search_width <= widest):
+            raise ValueError("search_width is not valid")
+    if IS_BUILT:  # Without the core, templates can be listed and kept, but not searched.
+        core.check_templates(model.templates)
     return model
 
 
@@ -114,6 +119,8 @@ def _migrated(manifest: dict[str, Any], read: Read) -> Any:
     try:
         return import_module("edge_ad_export.migration").migrate(manifest, read)
     except (ImportError, BackendError) as error:
+        if CURE in str(error):
+            raise ModelError(str(error)) from error
         raise ModelError(
             f"it has format version {manifest['version']}, and migrating needs onnx and ONNX Runtime; "
             "run edge-ad upgrade on it on a PC, and copy it back"

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from edge_ad_runtime.templates.cpu import CpuEngine
 
 import edge_ad
 from edge_ad_runtime.backends.self_check import step_differences
 from edge_ad_runtime.backends.sessions import SessionBackend
-from edge_ad_runtime.templates.cpu import CpuEngine
 from planted import example
 
 

@@ -4,13 +4,13 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from edge_ad_runtime.templates.engine import STEPS_XY, local_maxima
+from edge_ad_runtime.templates.planes import CHANNELS
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edge_ad_runtime.templates import cuda
 from edge_ad_runtime.templates.detector import open_engine
-from edge_ad_runtime.templates.engine import STEPS_XY, local_maxima
 from edge_ad_runtime.templates.family import DARK_LEVEL, Bank
-from edge_ad_runtime.templates.planes import CHANNELS
 
 TOLERANCE = 1e-4
 

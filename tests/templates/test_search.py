@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import scipy.optimize
 import scipy.stats
+from edge_ad_runtime.templates.density import density_scores, tail_lengths
 
 import edge_ad
-from edge_ad_runtime.templates.density import density_scores, tail_lengths
 from edge_ad_runtime.templates.family import DARK_LEVEL, Tail
 from planted import cells, example, plant, shape, surface
 

@@ -1,21 +1,19 @@
-# The Python runtime's kernels, compiled into the library. Only the driver is needed at run time.
+# The template kernels, compiled into the library. Only the driver is needed at run time.
 find_program(NVCC nvcc PATHS /usr/local/cuda/bin)
-get_filename_component(nvcc_folder "${NVCC}" DIRECTORY)
-find_path(CUDA_INCLUDE cuda.h HINTS ${nvcc_folder}/../include PATHS /usr/local/cuda/include)
-if(NOT NVCC OR NOT CUDA_INCLUDE)
-    message(FATAL_ERROR "EDGE_AD_CUDA needs nvcc and cuda.h, from the CUDA toolkit.")
+if(NOT NVCC)
+    message(FATAL_ERROR "EDGE_AD_CUDA needs nvcc, from the CUDA toolkit.")
 endif()
 
-set(source ${PROJECT_SOURCE_DIR}/../edge_ad_runtime/templates/kernels.cu)
+set(core ${PROJECT_SOURCE_DIR}/src/templates)
 set(kernels ${PROJECT_BINARY_DIR}/kernels.fatbin)
 list(GET EDGE_AD_CUDA_ARCHITECTURES 0 oldest)
 set(targets -gencode=arch=compute_${oldest},code=compute_${oldest})
 foreach(architecture ${EDGE_AD_CUDA_ARCHITECTURES})
     list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
 endforeach()
-add_custom_command(OUTPUT ${kernels} COMMAND ${NVCC} -std=c++17 -fatbin ${targets} ${source} -o ${kernels} DEPENDS ${source} VERBATIM)
+add_custom_command(OUTPUT ${kernels} COMMAND ${NVCC} -std=c++17 -fatbin ${targets} ${core}/kernels.cu -o ${kernels}
+    DEPENDS ${core}/kernels.cu ${core}/kernels.h ${core}/arithmetic.h VERBATIM)
 
-target_sources(edge_ad PRIVATE src/templates/cuda_device.cpp src/templates/cuda_engine.cpp ${kernels})
-set_source_files_properties(src/templates/cuda_device.cpp PROPERTIES OBJECT_DEPENDS ${kernels} SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(edge_ad SYSTEM PRIVATE ${CUDA_INCLUDE})
-target_compile_definitions(edge_ad PRIVATE EDGE_AD_CUDA EDGE_AD_KERNELS="${kernels}")
+target_sources(edge_ad PRIVATE ${kernels})
+set_source_files_properties(src/template_detector.cpp PROPERTIES OBJECT_DEPENDS ${kernels}
+    COMPILE_DEFINITIONS EDGE_AD_KERNELS="${kernels}")

@@ -10,11 +10,6 @@
 
 namespace ead {
 
-template <class... Parts>
-void expect(bool holds, const Parts&... otherwise) {
-    if (!holds) throw std::invalid_argument(joined(otherwise...));
-}
-
 class Archive {
 public:
     explicit Archive(const std::string& path);

@@ -31,4 +31,9 @@ template <class... Parts>
     throw Failure(status, joined(parts...));
 }
 
+template <class... Parts>
+void expect(bool holds, const Parts&... otherwise) {
+    if (!holds) throw std::invalid_argument(joined(otherwise...));
+}
+
 }  // namespace ead

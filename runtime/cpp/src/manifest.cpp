@@ -56,6 +56,11 @@ std::vector<Field> Field::items() const {
     return found;
 }
 
+templates::Bytes Field::bytes() const {
+    const cv::Mat values = array(CV_8U);
+    return {{values.datastart, values.dataend}, as<std::array<int, 3>>()};
+}
+
 cv::Mat Field::array(int type) const {
     auto shape = as<std::vector<int>>();
     const std::string name = path_.substr(1) + ".bin", content = archive_->read(name, MAX_MODEL_BYTES);

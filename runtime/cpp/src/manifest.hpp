@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "archive.hpp"
+#include "templates/family.hpp"
 
 namespace ead {
 
@@ -33,6 +34,7 @@ public:
 
     // The array whose shape this is. Its axes are stacked into rows, but for the columns and any channels.
     cv::Mat array(int type) const;
+    templates::Bytes bytes() const;  // ... of three axes, for the template core
 
 private:
     const Archive* archive_;

@@ -1,7 +1,6 @@
 #include "model.hpp"
 
 #include "limits.hpp"
-#include "templates/matches.hpp"
 
 namespace ead {
 namespace {
@@ -26,7 +25,7 @@ void read_model(const std::string& path, Model& model) {
     if (!manifest["cascade"].is_null())
         model.cascade = std::make_unique<Cascade>(archive, manifest["cascade"], has_templates, model.threshold);
     if (has_templates)
-        model.detector = std::make_unique<Detector>(manifest, model.cascade ? &model.cascade->frames : nullptr);
+        model.detector = std::make_unique<TemplateDetector>(manifest, model.cascade ? &model.cascade->frames : nullptr, model.threshold);
     if (!model.cascade && !model.detector) fail(EDGE_AD_MODEL_ERROR, "it is empty: fit it, or add a template");
 }
 
@@ -44,7 +43,7 @@ Model::Model(const std::string& path, const Settings& settings) : threshold(sett
              error.what(), ")");
     }
     if (cascade) cascade->open(settings, warnings);
-    if (detector) detector->open(settings.backend, warnings);
+    if (detector) detector->open(settings.backend, chosen_threads(settings.threads), warnings);
 }
 
 void Model::verify() const {
@@ -58,22 +57,10 @@ Inspector::Inspector(std::shared_ptr<const Model> model) : model_(std::move(mode
 }
 
 Verdict Inspector::inspect(const Frame& frame, bool all_stages, bool exhaustive) {
-    const double threshold = model_->threshold;
     Verdict verdict = driver_ ? model_->cascade->judge(frame, *driver_, all_stages) : Verdict();
     verdict.source = frame.pixels.size();
-    if (engine_) {
-        const cv::Mat picture = model_->detector->picture(frame);
-        if (!driver_ && model_->detector->is_blank(picture))
-            verdict.score = BLANK_SCORE * threshold, verdict.fault = {{{}, verdict.source}, verdict.score, "blank"};
-        verdict.candidates = model_->detector->find(picture, verdict.source, *engine_, threshold, exhaustive);
-    }
     verdict.everywhere = verdict.score;
-    std::vector<Region> matches;
-    for (const Region& candidate : verdict.candidates) {
-        verdict.score = std::max(verdict.score, candidate.score);
-        if (candidate.score > threshold) matches.push_back(candidate);
-    }
-    verdict.regions = name_regions(verdict.regions, matches);
+    if (engine_) model_->detector->judge(frame, *engine_, exhaustive, verdict);
     if (verdict.fault) verdict.regions.insert(verdict.regions.begin(), *verdict.fault);
     return verdict;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cascade.hpp"
-#include "templates/detector.hpp"
+#include "template_detector.hpp"
 
 namespace ead {
 
@@ -12,7 +12,7 @@ struct Model {
 
     double threshold;
     std::unique_ptr<Cascade> cascade;
-    std::unique_ptr<Detector> detector;
+    std::unique_ptr<TemplateDetector> detector;
     std::string id, warnings;
 };
 
@@ -26,7 +26,7 @@ public:
 private:
     std::shared_ptr<const Model> model_;
     std::unique_ptr<Driver> driver_;
-    std::unique_ptr<Engine> engine_;
+    std::unique_ptr<templates::Engine> engine_;
 };
 
 }  // namespace ead

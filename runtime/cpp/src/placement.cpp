@@ -16,6 +16,19 @@ double interpolate(double value, const std::vector<double>& from, const std::vec
     return (to[after] - to[after - 1]) / (from[after] - from[after - 1]) * (value - from[after - 1]) + to[after - 1];
 }
 
+// The box of at least one pixel that whole-numbered edges give inside a frame.
+cv::Rect box_within(cv::Size frame, double left, double top, double right, double bottom) {
+    const auto within = [](double value, int least, int most) { return int(std::fmin(std::fmax(value, least), most)); };
+    const int x = within(left, 0, frame.width - 1), y = within(top, 0, frame.height - 1);
+    return {x, y, within(right, x + 1, frame.width) - x, within(bottom, y + 1, frame.height) - y};
+}
+
+void keep_strongest(std::vector<Region>& regions) {
+    std::stable_sort(regions.begin(), regions.end(),
+                     [](const Region& a, const Region& b) { return a.score > b.score; });
+    regions.resize(std::min(regions.size(), size_t(MOST_REGIONS)));
+}
+
 }  // namespace
 
 Axis::Axis(const Field& given)
@@ -101,18 +114,6 @@ void PlacedMap::heatmap(cv::Mat& target) const {
     cv::remap(scores, even, cv::repeat(places[0].t(), places[1].rows, 1), cv::repeat(places[1], 1, places[0].rows),
               cv::INTER_LINEAR, cv::BORDER_REPLICATE);
     cv::warpAffine(even, target, to_source * even_to_canvas - cv::Matx23d(0, 0, 0.5, 0, 0, 0.5), source);
-}
-
-cv::Rect box_within(cv::Size frame, double left, double top, double right, double bottom) {
-    const auto within = [](double value, int least, int most) { return int(std::fmin(std::fmax(value, least), most)); };
-    const int x = within(left, 0, frame.width - 1), y = within(top, 0, frame.height - 1);
-    return {x, y, within(right, x + 1, frame.width) - x, within(bottom, y + 1, frame.height) - y};
-}
-
-void keep_strongest(std::vector<Region>& regions) {
-    std::stable_sort(regions.begin(), regions.end(),
-                     [](const Region& a, const Region& b) { return a.score > b.score; });
-    regions.resize(std::min(regions.size(), size_t(MOST_REGIONS)));
 }
 
 }  // namespace ead

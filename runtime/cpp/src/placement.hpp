@@ -43,9 +43,4 @@ struct PlacedMap {
     cv::Size source;
 };
 
-// The box of at least one pixel that whole-numbered edges give inside a frame.
-cv::Rect box_within(cv::Size frame, double left, double top, double right, double bottom);
-
-void keep_strongest(std::vector<Region>& regions);
-
 }  // namespace ead

@@ -1,4 +1,4 @@
-"""A CUDA context, stream, memory, kernels and graphs, through NVIDIA's cuda-bindings."""
+"""A CUDA context, stream, memory and graphs, through NVIDIA's cuda-bindings."""
 
 import ctypes
 import math
@@ -28,8 +28,6 @@ class Device:
         self._driver = driver = _import_driver(self.gpu)
         self._undo: list[Callable[[], object]] = []
         self._buffers: dict[object, tuple[int, int]] = {}
-        self._module: Any = None
-        self._functions: dict[str, Any] = {}
         self._context, primary_of = self._call("cuCtxGetCurrent"), None
         if not int(self._context):
             primary_of = self._call("cuDeviceGet", 0)
@@ -96,18 +94,6 @@ class Device:
 
     def wait(self) -> None:
         self._call("cuStreamSynchronize", self.stream)
-
-    def load_kernels(self, image: bytes) -> None:
-        self._module = self._call("cuModuleLoadData", image)
-        self.on_close(self._driver.cuModuleUnload, self._module)
-
-    def launch(self, kernel: str, grid: Sequence[int], block: Sequence[int], *arguments: Any) -> None:
-        """`grid` and `block` are x and y; the arguments are ctypes values."""
-        if kernel not in self._functions:
-            self._functions[kernel] = self._call("cuModuleGetFunction", self._module, kernel.encode())
-        pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
-        function, parameters = self._functions[kernel], ctypes.addressof(pointers)
-        self._call("cuLaunchKernel", function, *grid, 1, *block, 1, 0, self.stream, parameters, 0)
 
     def record(self, enqueue: Callable[[], object]) -> Any:
         """A CUDA graph of what `enqueue` puts on the stream. It must not wait or allocate, so run it once before."""

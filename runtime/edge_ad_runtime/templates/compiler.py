@@ -5,12 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import BackendError
+from ..errors import BackendError, UnavailableError
 from ..gpu.cache import cache_folder, read_sealed, write_sealed
 from ..gpu.discovery import Gpu
 from ..gpu.installing import install_bindings, install_older_nvrtc
+from .native import core
 
-SOURCE = Path(__file__).with_name("kernels.cu")
+SOURCES = "kernels.cu", "kernels.h", "arithmetic.h"  # installed beside the core
 LEAST_ARCHITECTURE = 72
 
 
@@ -19,8 +20,11 @@ def compiled_kernels(gpu: Gpu) -> bytes:
     architecture = gpu.architecture
     if architecture < LEAST_ARCHITECTURE:
         raise BackendError(f"the GPU is sm_{architecture}, and template search needs sm_{LEAST_ARCHITECTURE} or later")
-    from cuda.bindings import nvrtc
-
+    sources = [Path(core.__file__).with_name(name).read_bytes() for name in SOURCES]
+    try:
+        from cuda.bindings import nvrtc
+    except ImportError as error:
+        raise UnavailableError(f"the GPU needs cuda-bindings; {install_bindings(gpu.cuda)}") from error
     try:
         version = _checked(nvrtc.nvrtcVersion())
     except (OSError, RuntimeError) as error:
@@ -28,17 +32,16 @@ def compiled_kernels(gpu: Gpu) -> bytes:
     if version[0] > gpu.driver[0]:
         cure = install_older_nvrtc()
         raise BackendError(f"NVRTC is of CUDA {version[0]} and the driver of CUDA {gpu.driver[0]}; {cure}")
-    source = SOURCE.read_bytes()
-    key = hashlib.sha256(source + repr(version).encode()).hexdigest()[:16]
+    key = hashlib.sha256(b"".join(sources) + repr(version).encode()).hexdigest()[:16]
     path = cache_folder() / f"kernels-sm{architecture}-{key}.bin"
     if (image := read_sealed(path, path.name)) is None:
-        image = _compile(nvrtc, source, architecture)
+        image = _compile(nvrtc, sources, architecture)
         with suppress(OSError):  # A read-only system compiles at each start.
             write_sealed(path, path.name, image)
     return image
 
 
-def _compile(nvrtc: Any, source: bytes, architecture: int) -> bytes:
+def _compile(nvrtc: Any, sources: list[bytes], architecture: int) -> bytes:
     (known,) = _checked(nvrtc.nvrtcGetSupportedArchs())
     older = [each for each in known if each <= architecture]
     if not older:
@@ -46,7 +49,8 @@ def _compile(nvrtc: Any, source: bytes, architecture: int) -> bytes:
     # For a GPU newer than NVRTC, the driver finishes the job from PTX.
     kind, target = ("CUBIN", "sm") if architecture in known else ("PTX", "compute")
     options = [f"--gpu-architecture={target}_{max(older)}".encode(), b"--std=c++17"]
-    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, SOURCE.name.encode(), 0, [], []))
+    (source, *headers), (name, *names) = sources, map(str.encode, SOURCES)
+    (program,) = _checked(nvrtc.nvrtcCreateProgram(source, name, len(headers), headers, names))
 
     def fetch(what: str) -> bytes:
         buffer = bytearray(*_checked(getattr(nvrtc, f"nvrtcGet{what}Size")(program)))

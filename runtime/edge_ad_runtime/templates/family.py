@@ -8,8 +8,10 @@ import numpy as np
 
 from ..aliases import Array, Size
 
+CHANNELS = ("grey", "saturation", "red-green", "blue-yellow")
 DARK_LEVEL = 16  # Contrast is a deviation over the mean plus this, so that noise in the black has little.
 LEAST_NCC = 0.5  # However clean the good parts are, a match must look like the defect.
+LEAST_FRAME_SIDE = 16
 MOST_SIMILARITY = 0.999  # keeps the score of a perfect match finite
 
 
@@ -30,11 +32,6 @@ class Bank:
         counts, sums = (array.sum(axis=(1, 2), dtype=np.int64) for array in (self.masks, self.pixels))
         squares = np.square(self.pixels, dtype=np.uint16).sum(axis=(1, 2), dtype=np.int64)
         return np.array([counts, sums, counts * squares - sums * sums])
-
-    @property
-    def reach(self) -> int:
-        """How far from its place a pattern reads, when it is also tried one pixel aside."""
-        return int(max(self.pixels.shape[1:]) // 2 + 1)
 
 
 @dataclass(frozen=True)
@@ -83,6 +80,18 @@ class ProbeMatch:
     place_xy: tuple[float, float]
 
 
+@dataclass(frozen=True)
+class View:
+    """The frames in which a template that stands alone can be found. Any other is an error or a reject."""
+
+    size_wh: Size | None = None  # Frames of this shape are scaled to it. None searches any size in its own pixels.
+    least_wh: Size = (1, 1)
+    step: int = 0  # pixels between the samples that the rest is measured on; 0 leaves those checks out
+    focus: tuple[float, float] = (0.0, 0.0)  # the least, across and down
+    detail: float = 0.0  # the least
+    flat: float = 1.0  # the greatest share of the frame that has no detail at all
+
+
 @dataclass(frozen=True, eq=False)
 class Template:
     name: str
@@ -95,6 +104,7 @@ class Template:
     tiers: tuple[Tier, ...] = field(repr=False)
     deviations: float = 0.0  # how many spreads above the usual the thresholds lie
     blank_light: tuple[float, float] = (0.0, 0.0)  # a frame with a lower mean or deviation shows nothing to search
+    view: View = View()
     calibration: Calibration | None = None
     probe_frame: ProbeMatch | None = field(default=None, repr=False)
 
@@ -102,6 +112,16 @@ class Template:
         """The strength above which each variant matches. Its tanh is the variant's τ."""
         least = math.atanh(least_tau(self.alpha))
         return np.asarray(np.maximum(np.add(tier.usual, self.deviations * tier.spread), least))
+
+    @property
+    def least_frame_wh(self) -> Size:
+        """A frame of any size must hold the box, or the largest variant if that is smaller."""
+        scale = min(max(tier.scale for tier in self.tiers), 1)
+        width, height = (
+            min(max(round(scale * box), LEAST_FRAME_SIDE), frame)
+            for box, frame in zip(self.box_wh, self.frame_wh, strict=True)
+        )
+        return width, height
 
     @property
     def channels(self) -> list[str]:

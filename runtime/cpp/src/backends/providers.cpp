@@ -11,12 +11,13 @@ namespace {
 
 constexpr int MOST_DEFAULT_THREADS = 4, FIRST_WITH_TF32_OPTION = 18;
 
-int default_threads() {
+}  // namespace
+
+int chosen_threads(int asked) {
     cpu_set_t cores;
+    if (asked) return asked;
     return sched_getaffinity(0, sizeof cores, &cores) ? 1 : std::min(CPU_COUNT(&cores), MOST_DEFAULT_THREADS);
 }
-
-}  // namespace
 
 void require_provider(const OnnxRuntime& runtime, const std::string& backend) {
     if (backend != "cpu" &&
@@ -29,7 +30,7 @@ Owned<OrtSessionOptions> session_options(const OnnxRuntime& runtime, const std::
                                          const std::filesystem::path& engines) {
     const OrtApi& api = *runtime.api;
     auto options = runtime.make(api.ReleaseSessionOptions, api.CreateSessionOptions);
-    runtime.check(api.SetIntraOpNumThreads(options.get(), threads ? threads : default_threads()));
+    runtime.check(api.SetIntraOpNumThreads(options.get(), chosen_threads(threads)));
     runtime.check(api.SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
     // Each session has its own workers. Left spinning after a run, they take the cores from the next stage.
     runtime.check(api.AddSessionConfigEntry(options.get(), "session.force_spinning_stop", "1"));

@@ -14,6 +14,7 @@ struct Settings {
     bool builds_engines = false;
 };
 
+int chosen_threads(int asked);
 void require_provider(const OnnxRuntime& runtime, const std::string& backend);
 // ONNX Runtime's TensorRT provider cannot be told to leave TF32 off, which has the 10 bits of FP16.
 inline double self_check_tolerance(const std::string& backend) { return backend == "tensorrt" ? 0.02 : 0.002; }

@@ -1,213 +1,206 @@
-// Masked NCC on a GPU: the launches of kernels.cu, which describes the layouts.
+// The descent on a GPU: the frame goes up, every stage is launched, and the host waits once.
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
+#include <utility>
 
-#include "cuda_device.hpp"
+#include "../errors.hpp"
+#include "cuda_driver.hpp"
+#include "density.hpp"
 #include "engine.hpp"
+#include "kernels.h"
 
-namespace ead {
+namespace ead::templates {
 namespace {
 
-constexpr CudaStream::Extent BLOCK = {32, 4};
-constexpr size_t LINE_THREADS = 256, COMPARE_THREADS = 128;
-constexpr int SPARE_BORDER = 12;
+constexpr size_t UPLOAD_BYTES = 400'000;  // One piece travels while the next is copied to pinned memory.
+constexpr u32 FIRST_REPORTS = 256;
+constexpr int PIXELS_A_PEAK = 8;  // Plateaus have more peaks, and then room is made for all.
 
-struct DevicePlane {
-    CUdeviceptr origin;
-    int pitch, width, height, border;
-};
-
-struct DeviceBank {
-    CUdeviceptr words, moments;
-    int patterns, rows, row_words, anchor_x, anchor_y;
-    float floor;
-};
+size_t blocks_for(size_t threads) { return (threads + gpu::THREADS - 1) / gpu::THREADS; }
 
 int whole_words(int bytes) { return (bytes + 3) / 4 * 4; }
 
-CudaStream::Extent grid_over(int width, int height) {
-    return {(width + BLOCK.x - 1) / BLOCK.x, (height + BLOCK.y - 1) / BLOCK.y};
-}
-
-// What all of a model's engines read.
-struct UploadedBanks {
-    explicit UploadedBanks(const std::vector<Template>& templates) : stream(std::make_shared<CudaContext>()) {
-        const CudaContext::Scope scope(*stream.context);
-        for (const Template& each : templates)
-            for (const Tier& tier : each.tiers) {
+// Every bank's words and patterns.
+struct Uploaded {
+    Uploaded(const std::vector<Template>& templates, const void* kernels) : memory(std::make_shared<CudaContext>(kernels)) {
+        const CudaContext::Scope scope(*memory.context);
+        for (const Template& owner : templates)
+            for (const Tier& tier : owner.tiers) {
                 add(tier.probes);
                 for (const Bank& bank : tier.banks) add(bank);
             }
-        stream.wait();
+        memory.wait();
     }
 
     void add(const Bank& bank) {
-        const cv::Size size = bank.size();
-        const int anchor = whole_words(size.width / 2), lead = anchor - size.width / 2,
-                  row_words = whole_words(lead + size.width) / 4;
-        std::vector<uchar> words(8 * bank.patterns.size() * size.height * row_words);
-        std::vector<Moments> moments;
-        uchar* row = words.data();
-        for (const Pattern& pattern : bank.patterns) {
-            moments.push_back(pattern.moments);
-            for (int y = 0; y < size.height; ++y, row += 8 * row_words)
-                for (int x = 0; x < size.width; ++x) {
-                    uchar* byte = row + (lead + x) / 4 * 8 + (lead + x) % 4;
-                    byte[0] = pattern.pixels(y, x), byte[4] = 255 * pattern.mask(y, x);
-                }
-        }
         const std::string name = std::to_string(banks.size());
-        banks[&bank] = {stream.upload(name + " words", words.data(), words.size()),
-                        stream.upload(name + " moments", moments.data(), moments.size() * sizeof(Moments)),
-                        int(moments.size()),
-                        size.height,
-                        row_words,
-                        anchor,
-                        size.height / 2,
-                        float(bank.floor)};
-        std::vector<int>& levels = reaches[bank.channel];
-        levels.resize(std::max<size_t>(levels.size(), bank.level + 1));
-        levels[bank.level] = std::max(levels[bank.level], std::max(size.width, size.height) / 2 + 1);
+        banks[&bank] = {copy("words" + name, bank.words), copy("patterns" + name, bank.patterns)};
     }
 
-    CudaStream stream;
-    std::map<const Bank*, DeviceBank> banks;
-    std::map<Channel, std::vector<int>> reaches;  // at each level, how far past the edge patterns read
+    template <class Value>
+    const Value* copy(const std::string& name, const std::vector<Value>& values) {
+        Value* address = memory.on_device<Value>(name, values.size());
+        memory.upload(address, values.data(), values.size() * sizeof(Value));
+        return address;
+    }
+
+    CudaStream memory;
+    std::map<const Bank*, std::pair<const Word*, const Pattern*>> banks;
 };
 
 class CudaEngine : public Engine {
 public:
-    explicit CudaEngine(std::shared_ptr<const UploadedBanks> shared)
-        : shared_(std::move(shared)), stream_(shared_->stream.context) {}
+    explicit CudaEngine(std::shared_ptr<const Uploaded> uploaded) : uploaded_(std::move(uploaded)), stream_(uploaded_->memory.context) {}
 
-    void load(const cv::Mat& frame) override {
-        CV_Assert(frame.isContinuous());
+    std::vector<Arrival> descend(const Picture& picture, const std::vector<Route>& routes, const Area& area,
+                                 std::vector<Map>* maps) override {
         const CudaContext::Scope scope(*stream_.context);
-        const CUdeviceptr uploaded = stream_.upload("frame", frame.data, frame.total() * frame.channels());
-        for (const auto& [channel, reaches] : shared_->reaches) {
-            DevicePlane plane = {uploaded, frame.cols, frame.cols, frame.rows, 0};
-            if (frame.channels() == 3 || channel != GREY) {
-                plane.origin = stream_.buffer("channel", frame.total());
-                stream_.launch("to_channel", {(frame.total() + LINE_THREADS - 1) / LINE_THREADS, 1}, {LINE_THREADS, 1},
-                               uploaded, frame.channels(), int(channel), int(frame.total()), plane.origin);
-            }
-            for (int level = 0; level < int(reaches.size()); ++level)
-                plane = planes_[{channel, level}] =
-                    smoothed(plane, joined("plane ", channel, " ", level), level > 0, reaches[level]);
+        build_pyramid(picture, routes);
+        const Area on_device = upload(area);
+        while (!try_stages(routes, on_device)) continue;
+        if (maps) download_maps(routes.size(), *maps);
+        std::vector<Arrival> arrivals;
+        for (const gpu::Report* each = reports_; each < reports_ + reported_; ++each) {
+            const Tier& tier = *routes.at(each->route).tier;
+            arrivals.push_back({each->route, each->x, each->y, density_score(each->counts, tier.tail),
+                                {each->scores, each->scores + tier.angles.size()}});
         }
-    }
-
-    void peaks(std::vector<Job>& jobs, bool) override {
-        const CudaContext::Scope scope(*stream_.context);
-        std::vector<uint64_t> found;
-        while (!find_peaks(jobs, found)) {
-        }
-        std::sort(found.begin(), found.end());  // The threads append in no fixed order.
-        uint64_t first = 0;
-        auto peak = found.begin();
-        for (auto& [bank, candidates] : jobs) {
-            const DevicePlane& plane = plane_of(*bank);
-            for (; peak != found.end() && (*peak >> 32) < first + area(plane); ++peak) {
-                const int index = int((*peak >> 32) - first);
-                candidates.push_back({{index % plane.width, index / plane.width}, 0, {}});
-                std::memcpy(&candidates.back().score, &*peak, sizeof(float));
-            }
-            first += area(plane);
-        }
-    }
-
-    void compare(const std::vector<Job*>& jobs) override {
-        const auto values = launch_at<Compared>("compare_at", COMPARE_THREADS, {jobs.begin(), jobs.end()}, true);
-        auto next = values.begin();
-        for (Job* job : jobs)
-            for (Candidate& each : job->candidates) {
-                each.compared.assign(next, next + ptrdiff_t(job->bank->patterns.size()));
-                next += ptrdiff_t(each.compared.size());
-            }
-    }
-
-    std::vector<Histogram> histograms(const std::vector<Job>& jobs) override {
-        std::vector<const Job*> all;
-        for (const Job& job : jobs) all.push_back(&job);
-        return launch_at<Histogram>("count_levels", 256, all, false);
+        return arrivals;
     }
 
 private:
-    static uint64_t area(const DevicePlane& plane) { return uint64_t(plane.width) * plane.height; }
+    u8* upload(const Picture& picture) {
+        const size_t row_bytes = size_t(picture.width) * picture.channels, bytes = row_bytes * picture.height;
+        u8 *staged = stream_.pinned<u8>("frame", bytes), *frame = stream_.on_device<u8>("frame", bytes);
+        size_t sent = 0;
+        for (int y = 0; y < picture.height; ++y) {
+            std::memcpy(staged + y * row_bytes, picture.row(y), row_bytes);
+            const size_t copied = (y + 1) * row_bytes;
+            if (copied - sent < UPLOAD_BYTES && copied < bytes) continue;
+            stream_.upload(frame + sent, staged + sent, copied - sent);
+            sent = copied;
+        }
+        return frame;
+    }
 
-    const DevicePlane& plane_of(const Bank& bank) const { return planes_.at({bank.channel, bank.level}); }
+    Area upload(Area area) {
+        if (area.mask) area.mask = staged_copy("area", area.mask, size_t(area.mask_width) * area.mask_height);
+        return area;
+    }
 
-    DevicePlane smoothed(DevicePlane finer, const std::string& name, bool halves, int reach) {
-        const int width = level_side(finer.width, halves), height = level_side(finer.height, halves);
-        const int border = whole_words(reach + SPARE_BORDER), pitch = whole_words(width) + 2 * border;
-        const CUdeviceptr start = stream_.buffer(name, size_t(pitch) * (height + 2 * border));
-        const DevicePlane plane = {start + size_t(border) * pitch + border, pitch, width, height, border};
-        stream_.launch("smooth", grid_over(pitch, height + 2 * border), BLOCK, finer, halves ? 2 : 1, plane);
+    template <class Value>
+    const Value* staged_copy(const std::string& name, const Value* values, size_t count) {
+        Value *staged = stream_.pinned<Value>(name, count), *address = stream_.on_device<Value>(name, count);
+        std::copy_n(values, count, staged);
+        stream_.upload(address, staged, count * sizeof(Value));
+        return address;
+    }
+
+    void build_pyramid(const Picture& picture, const std::vector<Route>& routes) {
+        u8* frame = upload(picture);
+        gpu::Plane finer = {};
+        for (const auto& [key, reach] : plane_reaches(routes, SIZE_MAX)) {
+            const auto [channel, level] = key;
+            if (level == 0) finer = channel_of(frame, picture, channel);
+            const int width = level_side(picture.width, level), height = level_side(picture.height, level);
+            const int border = whole_words(reach + gpu::SPARE_BORDER), pitch = whole_words(width) + 2 * border;
+            const size_t bytes = size_t(pitch) * (height + 2 * border);
+            u8* start = stream_.on_device<u8>("plane" + std::to_string(level * CHANNELS + channel), bytes);
+            const gpu::Plane plane = {start + size_t(border) * pitch + border, pitch, width, height, border};
+            stream_.launch("smooth", blocks_for(bytes), 1, gpu::THREADS, finer, level ? 2 : 1, plane);
+            finer = planes_[key] = plane;
+        }
+    }
+
+    gpu::Plane channel_of(u8* frame, const Picture& picture, Channel channel) {
+        gpu::Plane plane = {frame, picture.width, picture.width, picture.height, 0};
+        if (picture.channels == 1 && channel == GREY) return plane;
+        const int pixels = picture.width * picture.height;
+        plane.origin = stream_.on_device<u8>("channel", pixels);
+        stream_.launch("to_channel", blocks_for(pixels), 1, gpu::THREADS, frame, picture.channels, channel, pixels, plane.origin);
         return plane;
     }
 
-    // False if there was no room for them all, which there is the next time.
-    bool find_peaks(const std::vector<Job>& jobs, std::vector<uint64_t>& found) {
-        const CUdeviceptr list = stream_.buffer("peaks", 8 * (capacity_ + 1));
-        stream_.clear(list, 8);
-        uint64_t first = 0, count = 0;
-        for (const Job& job : jobs) {
-            const DevicePlane& plane = plane_of(*job.bank);
-            if (first + area(plane) > UINT32_MAX)
-                fail(EDGE_AD_BACKEND_ERROR, "the frame is too large for so many templates on a GPU");
-            const CUdeviceptr scores = stream_.buffer("scores", 4 * area(plane));
-            stream_.launch("dense_ncc", grid_over(whole_words(plane.width) / 4, plane.height), BLOCK, plane,
-                           shared_->banks.at(job.bank), scores);
-            stream_.launch("find_peaks", grid_over(plane.width, plane.height), BLOCK, scores, plane.width, plane.height,
-                           LEAST_PEAK, uint32_t(first), uint32_t(capacity_), list);
-            first += area(plane);
-        }
-        stream_.download(&count, list, 8);
-        if (count > capacity_) return capacity_ = std::min<uint64_t>(2 * count, UINT32_MAX), false;
-        found.resize(count);
-        stream_.download(found.data(), list + 8, 8 * count);
-        return true;
-    }
-
-    // One block and one value at each place: for every pattern, or for its best one.
-    template <class Value>
-    std::vector<Value> launch_at(const char* kernel, size_t threads, const std::vector<const Job*>& jobs,
-                                 bool is_for_all) {
-        const CudaContext::Scope scope(*stream_.context);
-        const auto blocks = [&](const Job* job) { return is_for_all ? job->bank->patterns.size() : 1; };
-        std::vector<int> places;
-        std::vector<Value> values;
-        for (const Job* job : jobs) {
-            for (const Candidate& each : job->candidates) {
-                places.insert(places.end(), {each.place.x, each.place.y});
-                if (!is_for_all) places.push_back(each.best());
+    // Stage after stage, each with a job for every route. `counts` has one for each, and then the reports'.
+    void plan(const std::vector<Route>& routes, size_t stages, u32* counts) {
+        std::vector<float> needed;
+        for (const Route& route : routes)
+            for (const Stage& stage : route.stages) needed.insert(needed.end(), stage.needed.begin(), stage.needed.end());
+        const float* next_needed = staged_copy("needed", needed.data(), needed.size());
+        jobs_.assign(stages * routes.size(), {});
+        for (size_t route = 0; route < routes.size(); ++route) {
+            const std::vector<Stage>& own = routes[route].stages;
+            const gpu::Plane& first = planes_.at({own[0].bank->channel, own[0].bank->level});
+            const u32 pixels = u32(first.width) * first.height, capacity = pixels / pixels_a_peak_ + 1;
+            float* scores = stream_.on_device<float>("scores" + std::to_string(route), pixels);
+            Candidate* lists = stream_.on_device<Candidate>("lists" + std::to_string(route), size_t(2) * capacity);
+            for (size_t stage = 0; stage < own.size(); ++stage) {
+                const Bank& bank = *own[stage].bank;
+                const auto [words, patterns] = uploaded_->banks.at(&bank);
+                const size_t number = stage * routes.size() + route;
+                jobs_[number] = {planes_.at({bank.channel, bank.level}), words, patterns, int(bank.patterns.size()),
+                                 bank.level, bank.floor, own[stage].kept, next_needed, scores,
+                                 lists + stage % 2 * capacity, counts + number, capacity, stage + 1 == own.size()};
+                next_needed += own[stage].needed.size();
             }
-            values.resize(values.size() + job->candidates.size() * blocks(job));
         }
-        CUdeviceptr source = stream_.upload("places", places.data(), 4 * places.size());
-        const CUdeviceptr start = stream_.buffer("values", values.size() * sizeof(Value));
-        CUdeviceptr target = start;
-        for (const Job* job : jobs) {
-            const size_t count = job->candidates.size();
-            if (count)
-                stream_.launch(kernel, {count, blocks(job)}, {threads, 1}, plane_of(*job->bank),
-                               shared_->banks.at(job->bank), source, target);
-            source += 4 * count * (is_for_all ? 2 : 3), target += count * blocks(job) * sizeof(Value);
-        }
-        stream_.download(values.data(), start, values.size() * sizeof(Value));
-        return values;
     }
 
-    std::shared_ptr<const UploadedBanks> shared_;
+    // False if a list ran out of room. The next try then has more.
+    bool try_stages(const std::vector<Route>& routes, const Area& area) {
+        size_t stages = 0, quads = 0;
+        for (const Route& route : routes) stages = std::max(stages, route.stages.size());
+        const size_t rows = routes.size(), total = stages * rows;
+        u32 *counts = stream_.on_device<u32>("counts", total + 1), *fetched = stream_.pinned<u32>("counts", total + 1);
+        reports_ = stream_.pinned<gpu::Report>("reports", most_reports_);
+        plan(routes, stages, counts);
+        for (size_t route = 0; route < rows; ++route)
+            quads = std::max(quads, size_t(jobs_[route].plane.width + 3) / 4 * jobs_[route].plane.height);
+        const gpu::Job* jobs = staged_copy("jobs", jobs_.data(), total);
+        stream_.clear(counts, (total + 1) * sizeof(u32));
+        stream_.launch("dense_ncc", blocks_for(quads), rows, gpu::THREADS, jobs);
+        stream_.launch("find_peaks", blocks_for(4 * quads), rows, gpu::THREADS, jobs, area);
+        for (size_t stage = 1; stage < stages; ++stage, jobs += rows) {
+            stream_.launch("keep_worthy", 1, rows, gpu::GROUP_THREADS, jobs, jobs + rows);
+            stream_.launch("compare", stream_.context->multiprocessors, rows, gpu::GROUP_THREADS, jobs + rows, area,
+                           gpu::Reports{reports_, counts + total, most_reports_});
+        }
+        stream_.download(fetched, counts, (total + 1) * sizeof(u32));
+        stream_.wait();
+        reported_ = fetched[total];
+        for (size_t route = 0; route < rows; ++route)
+            if (fetched[route] > jobs_[route].capacity) {
+                if (std::exchange(pixels_a_peak_, 1) == 1) fail(EDGE_AD_BACKEND_ERROR, "the GPU found more peaks than pixels");
+                return false;
+            }
+        if (reported_ <= most_reports_) return true;
+        most_reports_ = reported_ + reported_ / 2;
+        return false;
+    }
+
+    void download_maps(size_t routes, std::vector<Map>& maps) {
+        maps.resize(routes);
+        for (size_t route = 0; route < routes; ++route) {
+            const gpu::Plane& plane = jobs_[route].plane;
+            maps[route] = {{plane.width, plane.height}, std::vector<float>(size_t(plane.width) * plane.height)};
+            stream_.download(maps[route].scores.data(), jobs_[route].scores, maps[route].scores.size() * sizeof(float));
+        }
+        stream_.wait();
+    }
+
+    std::shared_ptr<const Uploaded> uploaded_;
     CudaStream stream_;
-    std::map<std::pair<Channel, int>, DevicePlane> planes_;
-    uint64_t capacity_ = 1 << 15;
+    std::map<std::pair<Channel, int>, gpu::Plane> planes_;
+    std::vector<gpu::Job> jobs_;
+    gpu::Report* reports_ = nullptr;
+    u32 reported_ = 0, most_reports_ = FIRST_REPORTS, pixels_a_peak_ = PIXELS_A_PEAK;
 };
 
 }  // namespace
 
-EngineMaker open_cuda(const std::vector<Template>& templates) {
-    return [shared = std::make_shared<const UploadedBanks>(templates)] { return std::make_unique<CudaEngine>(shared); };
+EngineMaker open_cuda(const std::vector<Template>& templates, const void* kernels) {
+    return [uploaded = std::make_shared<const Uploaded>(templates, kernels)] { return std::make_unique<CudaEngine>(uploaded); };
 }
 
-}  // namespace ead
+}  // namespace ead::templates

@@ -1,61 +1,71 @@
-// The few operations that a search asks of the CPU or a GPU. Each takes the work of every tier, to wait only once.
+// The descent from coarse to fine, as a search asks it of the CPU or a GPU.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 
 #include "family.hpp"
 
-namespace ead {
+namespace ead::templates {
 
-constexpr float LEAST_PEAK = 0.02f;
-constexpr int STEPS = 9;
-
-struct Compared {
-    float score;
-    int step;  // 3 * (down + 1) + across + 1
-};
-
-// A place at its bank's level.
-struct Candidate {
-    int best() const;  // the first pattern of the highest score
-
-    cv::Point place;
-    float score;                     // the highest
-    std::vector<Compared> compared;  // for each pattern; empty for a peak
-};
-
-struct Job {
+// The first stage of a route scores every pixel, and its local maxima are the candidates. Each later one tries every
+// pattern within a pixel of each candidate. Those that may match go on, and the `kept` best besides.
+struct Stage {
     const Bank* bank;
-    std::vector<Candidate> candidates;
+    std::vector<float> needed;  // for each pattern, the score from which it may match; one value at the first stage
+    int kept;
 };
 
-using Histogram = std::array<uint32_t, 256>;
+// One tier's way down the pyramid.
+struct Route {
+    const Template* owner;
+    const Tier* tier;
+    std::vector<Stage> stages;
+};
+
+// A candidate at the end of its route.
+struct Arrival {
+    int route, x, y;
+    double density;
+    std::vector<float> scores;  // of each variant
+};
+
+struct Map {
+    Size size;
+    std::vector<float> scores;
+};
 
 // Scores are zero-mean NCC under each pattern's mask, with the bank's floor. The frame's edge pixels repeat.
 class Engine {
 public:
     virtual ~Engine() = default;
-    // An 8-bit mono or BGR frame, which must stay until the next.
-    virtual void load(const cv::Mat& frame) = 0;
-    // Fills in the local maxima of the best pattern's score, row by row. `is_exact` also serves banks with no floor.
-    virtual void peaks(std::vector<Job>& jobs, bool is_exact) = 0;
-    // Fills in each pattern's best score within a pixel of each place.
-    virtual void compare(const std::vector<Job*>& jobs) = 0;
-    // The pixel counts under each candidate's best mask, job after job.
-    virtual std::vector<Histogram> histograms(const std::vector<Job>& jobs) = 0;
+    // The arrivals, in any order. `maps`, if given, gets each route's first stage.
+    virtual std::vector<Arrival> descend(const Picture& picture, const std::vector<Route>& routes, const Area& area,
+                                         std::vector<Map>* maps) = 0;
 };
 
+// Each call gives an engine for one thread. They share the patterns, and the templates must outlive them.
 using EngineMaker = std::function<std::unique_ptr<Engine>()>;
 
-std::unique_ptr<Engine> make_cpu_engine();
-// Uploads the banks, which its engines then share.
-EngineMaker open_cuda(const std::vector<Template>& templates);
+// The vector instructions that this processor has, the fastest first.
+std::vector<std::string> instruction_sets();
+EngineMaker open_cpu(const std::vector<Template>& templates, int threads, const std::string& instructions = "");
+// `kernels` is kernels.cu, compiled for this GPU.
+EngineMaker open_cuda(const std::vector<Template>& templates, const void* kernels);
 
-inline int Candidate::best() const {
-    const auto is_lower = [](Compared a, Compared b) { return a.score < b.score; };
-    return int(std::max_element(compared.begin(), compared.end(), is_lower) - compared.begin());
+// For each channel and level of the pyramid that is needed, how far past its edges the first so many stages read.
+inline std::map<std::pair<Channel, int>, int> plane_reaches(const std::vector<Route>& routes, size_t stages) {
+    std::map<std::pair<Channel, int>, int> reaches;
+    for (const Route& route : routes)
+        for (size_t stage = 0; stage < std::min(stages, route.stages.size()); ++stage) {
+            const Bank& bank = *route.stages[stage].bank;
+            for (int level = 0; level <= bank.level; ++level) {
+                int& reach = reaches[{bank.channel, level}];
+                reach = std::max(reach, level == bank.level ? bank.reach() : 0);
+            }
+        }
+    return reaches;
 }
 
-}  // namespace ead
+}  // namespace ead::templates

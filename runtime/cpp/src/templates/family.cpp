@@ -1,87 +1,90 @@
 #include "family.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 
+#include "../errors.hpp"
 #include "../limits.hpp"
 
-namespace ead {
+namespace ead::templates {
 namespace {
 
-constexpr double LEAST_NCC = 0.5;
+constexpr double LEAST_NCC = 0.5;  // family.py has the same, to list thresholds where the core is not built.
 
-Channel read_channel(const Field& given) {
-    const std::vector<std::string> names = {"grey", "saturation", "red-green", "blue-yellow"};
-    return Channel(std::find(names.begin(), names.end(), given.text()) - names.begin());
-}
-
-Pattern make_pattern(const cv::Mat1b& pixels, const cv::Mat1b& mask) {
-    const auto widened = [](const cv::Mat& narrow) {
-        cv::Mat1s wide = cv::Mat1s::zeros(narrow.rows, narrow.cols + 2);
-        narrow.convertTo(wide.colRange(0, narrow.cols), CV_16S);
-        return wide;
-    };
-    Pattern pattern{pixels, mask, {}, {}, widened(pixels), widened(mask)};
+void add_pattern(Bank& bank, const u8* pixels, const u8* mask, bool has_last_mask) {
+    const auto [width, height] = bank.size;
     long long count = 0, sum = 0, squares = 0;
-    for (int y = 0; y < mask.rows; ++y)
-        for (int x = 0; x < mask.cols; ++x) {
-            if (mask(y, x) > 1 || (pixels(y, x) && !mask(y, x))) expect(false, "a template's masks are not valid");
-            if (!mask(y, x)) continue;
-            ++count, sum += pixels(y, x), squares += pixels(y, x) * pixels(y, x);
-            pattern.box |= cv::Rect(x, y, 1, 1);
+    int left = width, top = height, right = 0, bottom = 0;
+    const int first = int(bank.words.size());
+    for (int y = 0; y < height; ++y, pixels += width, mask += width)
+        for (int x = 0; x < width;) {
+            if (!mask[x]) {
+                ++x;
+                continue;
+            }
+            u8 values[4] = {}, counted[4] = {};
+            Word& word = bank.words.emplace_back(Word{x - width / 2, y - height / 2, 0, 0});
+            for (int byte = 0; byte < 4 && x < width; ++byte, ++x) {
+                if (!mask[x]) continue;
+                values[byte] = pixels[x], counted[byte] = 0xFF;
+                ++count, sum += pixels[x], squares += pixels[x] * pixels[x];
+                left = std::min(left, x), right = std::max(right, x + 1), top = std::min(top, y), bottom = y + 1;
+            }
+            std::memcpy(&word.pixels, values, 4);
+            std::memcpy(&word.mask, counted, 4);
         }
-    pattern.moments = {count, sum, count * squares - sum * sum};
-    expect(count <= MAX_PATTERN_PIXELS && pattern.moments.spread > 0, "a template is flat or too large");
-    return pattern;
+    expect(count <= MAX_PATTERN_PIXELS && count * squares > sum * sum, "a template is flat or too large");
+    const float weight = float(1 / std::sqrt(double(count * squares - sum * sum)));
+    bank.patterns.push_back({first, int(bank.words.size()) - first, int(count), int(sum), weight, has_last_mask});
+    bank.boxes.push_back({left - width / 2, top - height / 2, right - left, bottom - top});
 }
 
 }  // namespace
 
-Bank::Bank(const Field& given)
-    : channel(read_channel(given["channel"])),
-      level(given["level"].as<int>()),
-      floor(given["floor"].number()),
-      slack(given["slack"].number()) {
-    const cv::Mat pixels = given["pixels"].array(CV_8U), masks = given["masks"].array(CV_8U);
-    const int height = given["pixels"].items()[1].as<int>();
-    expect(pixels.cols * height % 2 && masks.size == pixels.size, "a template's shape is not valid");
-    for (int top = 0; top < pixels.rows; top += height)
-        patterns.push_back(make_pattern(pixels.rowRange(top, top + height), masks.rowRange(top, top + height)));
+Channel channel_named(const std::string& name) {
+    const std::string names[] = {"grey", "saturation", "red-green", "blue-yellow"};
+    const auto found = std::find(names, names + CHANNELS, name);
+    expect(found != names + CHANNELS, "there is no channel ", name);
+    return Channel(found - names);
 }
 
-Tier::Tier(const Field& given, double deviations, double least_limit)
-    : scale(given["scale"].number()),
-      angles(given["angles"].as<std::vector<double>>()),
-      limits(given["usual"].as<std::vector<double>>()),
-      probes(given["probes"]),
-      tail{given["tail"]["bright"].as<bool>(), given["tail"]["share"].number(), given["tail"]["length"].number()} {
-    const double spread = given["spread"].number();
-    for (double& limit : limits) limit = std::max(limit + deviations * spread, least_limit);
-    for (const Field& each : given["banks"].items()) {
-        const int coarser = banks.empty() ? probes.level : finest().level;
-        const Bank& bank = banks.emplace_back(each);
-        expect(bank.level <= coarser && bank.channel == probes.channel && bank.patterns.size() == angles.size() &&
-                   limits.size() == angles.size() && probes.floor > 0,
-               "a template's banks do not belong together");
+Bank::Bank(Channel in, int at, const Bytes& pixels, const Bytes& masks, double least_contrast, double shown)
+    : channel(in), level(at), floor(float(least_contrast)), slack(shown), size{pixels.shape[2], pixels.shape[1]} {
+    const int count = pixels.shape[0];
+    expect(masks.shape == pixels.shape && count > 0 && count <= MOST_PATTERNS && size.width % 2 && size.height % 2,
+           "a template's shape is not valid");
+    const size_t area = size_t(size.width) * size.height;
+    for (int index = 0; index < count; ++index) {
+        const u8* mask = &masks.values[index * area];
+        add_pattern(*this, &pixels.values[index * area], mask, index && std::equal(mask - area, mask, mask));
     }
-}
-
-Template::Template(const Field& given)
-    : name(given["name"].text()),
-      bits(given["bits"].as<int>()),
-      alpha(given["alpha"].number()),
-      has_tinted_scene(given["has_tinted_scene"].as<bool>()),
-      blank_light(given["blank_light"].pair()) {
-    expect(!name.empty() && std::none_of(name.begin(), name.end(), [](unsigned char byte) { return byte < ' '; }),
-           "a template has no printable name");
-    const double deviations = given["deviations"].number();
-    for (const Field& each : given["tiers"].items()) tiers.emplace_back(each, deviations, least_limit());
-    const Field probe = given["probe_frame"];
-    probe_frame = {probe["picture"].array(CV_8UC3), probe["zoom"].as<int>(), probe["similarity"].number(),
-                   probe["place_xy"].pair()};
-    expect(double(probe_frame.picture.total()) * probe_frame.zoom * probe_frame.zoom <= MAX_FRAME_PIXELS,
-           "a template's probe frame is too large");
 }
 
 double Template::least_limit() const { return std::atanh(1 - alpha * (1 - LEAST_NCC)); }
 
-}  // namespace ead
+double Template::limit(const Tier& tier, size_t variant) const {
+    return std::max(tier.usual[variant] + deviations * tier.spread, least_limit());
+}
+
+void check(const Template& given) {
+    const auto is_control = [](u8 byte) { return byte < ' '; };
+    expect(!given.name.empty() && std::none_of(given.name.begin(), given.name.end(), is_control),
+           "a template has no printable name");
+    for (const Tier& tier : given.tiers) {
+        int coarser = tier.probes.level;
+        for (const Bank& bank : tier.banks) {
+            expect(bank.level <= coarser && bank.channel == tier.probes.channel &&
+                       bank.patterns.size() == tier.angles.size() && tier.usual.size() == tier.angles.size(),
+                   "a template's banks do not belong together");
+            coarser = bank.level;
+        }
+    }
+    const ProbeMatch& probe = given.probe_frame;
+    const auto [height, width, channels] = probe.picture.shape;
+    expect(!probe.zoom || (channels == 3 && double(height) * width * probe.zoom * probe.zoom <= MAX_FRAME_PIXELS),
+           "a template's probe frame is not valid");
+    expect(double(given.view.size.width) * given.view.size.height <= MAX_FRAME_PIXELS, "a template's view is too large");
+}
+
+}  // namespace ead::templates

@@ -1,35 +1,52 @@
 // What a template holds: for each channel and scale, its variants at several levels of the frame's pyramid.
 #pragma once
 
-#include "../manifest.hpp"
+#include <array>
+#include <string>
+#include <vector>
 
-namespace ead {
+#include "arithmetic.h"
 
-constexpr int DARK_LEVEL = 16;
+namespace ead::templates {
 
-enum Channel { GREY, SATURATION, RED_GREEN, BLUE_YELLOW };  // in the order of kernels.cu
-
-struct Moments {
-    long long count, sum, spread;  // n, the sum of the pixels, and n squared times their variance
+struct Size {
+    int width, height;
 };
 
-struct Pattern {
-    cv::Mat1b pixels, mask;
-    Moments moments;
-    cv::Rect box;  // of the mask
-    // Both again, with rows as long as those of a window that has a pixel more on every side.
-    cv::Mat1s wide_pixels, wide_mask;
+struct Box {
+    int x, y, width, height;
 };
+
+// 8-bit mono or BGR pixels that the caller holds.
+struct Picture {
+    const u8* row(int y) const { return pixels + size_t(y) * stride; }
+
+    const u8* pixels;
+    int width, height, channels;
+    size_t stride;
+};
+
+// An array of the model file.
+struct Bytes {
+    std::vector<u8> values;
+    std::array<int, 3> shape;
+};
+
+Channel channel_named(const std::string& name);
 
 // Masked patterns on one canvas of odd sides, whose centre pixel lies on the place that is scored.
 struct Bank {
-    explicit Bank(const Field& given);
-    cv::Size size() const { return patterns[0].pixels.size(); }
+    Bank(Channel channel, int level, const Bytes& pixels, const Bytes& masks, double floor, double slack);
+    int reach() const { return std::max(size.width, size.height) / 2 + 1; }  // also when tried a pixel aside
 
     Channel channel;
     int level;
-    double floor, slack;
+    float floor;
+    double slack;
+    Size size;
     std::vector<Pattern> patterns;
+    std::vector<Word> words;
+    std::vector<Box> boxes;  // of each mask, from the place
 };
 
 struct Tail {
@@ -39,37 +56,48 @@ struct Tail {
 
 // The variants of one scale in one channel.
 struct Tier {
-    Tier(const Field& given, double deviations, double least_limit);
     const Bank& finest() const { return banks.back(); }
 
     double scale;
-    std::vector<double> angles;
-    std::vector<double> limits;  // the strength above which each variant matches
+    std::vector<double> angles, usual;
+    double spread;
+    Tail tail;
     Bank probes;
     std::vector<Bank> banks;
-    Tail tail;
 };
 
+// A made-up frame, and the best that the search finds in it.
 struct ProbeMatch {
-    cv::Mat picture;
+    Bytes picture;
     int zoom;
     double similarity;
-    cv::Vec2d place;
+    std::array<double, 2> place;
+};
+
+// The frames in which a template can be found. docs/model-file.md explains the fields.
+struct View {
+    Size size;  // of no width, if any size is searched in its own pixels
+    Size least;
+    int step;
+    std::array<double, 2> focus;
+    double detail, flat;
 };
 
 struct Template {
-    explicit Template(const Field& given);
+    // The strength above which a variant matches, and the least that it can be.
+    double limit(const Tier& tier, size_t variant) const;
     double least_limit() const;
 
     std::string name;
-    int bits;
-    double alpha;
+    double alpha, deviations;
     bool has_tinted_scene;
-    cv::Vec2d blank_light;
+    std::array<double, 2> blank_light;
+    View view;
     std::vector<Tier> tiers;
     ProbeMatch probe_frame;
 };
 
-inline int level_side(int side, int level) { return (side + (1 << level) - 1) >> level; }
+// What the fields must have in common; the manifest's schema checks each alone. It throws std::invalid_argument.
+void check(const Template& given);
 
-}  // namespace ead
+}  // namespace ead::templates

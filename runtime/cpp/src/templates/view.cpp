@@ -1,0 +1,144 @@
+#include "view.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "../errors.hpp"
+#include "../limits.hpp"
+
+namespace ead::templates {
+namespace {
+
+constexpr int SAMPLES = 64;  // along each side
+constexpr int LINES = 24, STRETCHES = 16;
+constexpr double FULL_CONTRAST = 0.15;  // of a stretch's range over the picture's mean
+constexpr double SAME_SIZE = 0.02, SAME_SHAPE = 0.03;
+
+// LINES rows or columns, one after the other. A value sums two by two pixels, to quiet the sensor's noise.
+template <int Channels>
+std::vector<int> sampled_lines(const Picture& picture, int step, bool is_down) {
+    const int length = is_down ? picture.height : picture.width, breadth = is_down ? picture.width : picture.height;
+    const size_t along = is_down ? picture.stride : Channels, aside = is_down ? Channels : picture.stride;
+    const int count = breadth < 2 ? 0 : (length + step - 2) / step;
+    std::vector<int> values(size_t(LINES) * count);
+    for (int line = 0; line < LINES; ++line) {
+        const u8* first = picture.pixels + size_t((line + 0.5) * (breadth - 1) / LINES) * aside;
+        for (int at = 0; at < count; ++at) {
+            const u8* corner = first + size_t(at) * step * along;
+            int sum = 0;
+            for (int byte = 0; byte < 2 * Channels; ++byte) sum += corner[byte] + corner[picture.stride + byte];
+            values[size_t(line) * count + at] = sum;
+        }
+    }
+    return values;
+}
+
+// Fourth powers, so that edges count for more than noise.
+double focus_of(const std::vector<int>& values) {
+    const size_t count = values.size() / LINES;
+    const auto fourth = [](double change) { return change * change * change * change; };
+    double near = 0, far = 0;
+    for (size_t line = 0; line < LINES; ++line)
+        for (size_t at = line * count; at + 4 < (line + 1) * count; ++at)
+            near += fourth(values[at + 2] - values[at + 1]), far += fourth(values[at + 4] - values[at]);
+    return far ? std::pow(near / far, 0.25) : 1;
+}
+
+[[noreturn]] void refuse(Size frame, const std::string& cause) {
+    fail(EDGE_AD_FRAME_ERROR, "the frame is ", frame.width, " x ", frame.height, ", ", cause);
+}
+
+void check_view(Size source, const View& view) {
+    const auto [width, height] = view.size;
+    if (std::abs(std::log(double(source.width) * height / source.height / width)) > SAME_SHAPE)
+        refuse(source, joined("a shape unlike the templates' view of ", width, " x ", height,
+                              "; to search frames of any size, add the templates again with --any-size"));
+    if (source.width < view.least.width)
+        refuse(source, joined("too small to show a defect: the templates' view is ", width, " x ", height,
+                              " and needs a width of at least ", view.least.width));
+}
+
+}  // namespace
+
+Survey survey(const Picture& picture) {
+    const int down = std::max(picture.height / SAMPLES, 1) | 1, across = std::max(picture.width / SAMPLES, 1) | 1;
+    const int last = picture.channels - 1;
+    long long sums[3] = {}, squares[3] = {}, count = 0, neutral = 0;
+    for (int y = 0; y < picture.height; y += down)
+        for (int x = 0; x < picture.width; x += across, ++count) {
+            const u8* pixel = picture.row(y) + size_t(x) * picture.channels;
+            for (int colour = 0; colour <= last; ++colour) sums[colour] += pixel[colour], squares[colour] += pixel[colour] * pixel[colour];
+            neutral += pixel[0] == pixel[last / 2] && pixel[0] == pixel[last];
+        }
+    Survey found = {0, 0, double(neutral) / count};
+    for (int colour = 0; colour <= last; ++colour) {
+        found.mean = std::max(found.mean, double(sums[colour]) / count);
+        found.deviation = std::max(found.deviation, std::sqrt(double(count * squares[colour] - sums[colour] * sums[colour])) / count);
+    }
+    return found;
+}
+
+Texture texture(const Picture& picture, int step) {
+    Texture found = {};
+    std::vector<int> ranges;
+    double sum = 0, count = 0;
+    for (bool is_down : {false, true}) {
+        const auto values = (picture.channels == 1 ? sampled_lines<1> : sampled_lines<3>)(picture, step, is_down);
+        found.focus[is_down] = focus_of(values);
+        const size_t length = values.size() / LINES, stretches = std::min<size_t>(STRETCHES, length / 4);
+        for (size_t line = 0; line < LINES; ++line)
+            for (size_t stretch = 0; stretch < stretches; ++stretch) {
+                int low = INT32_MAX, high = 0;
+                for (size_t at = stretch * length / stretches, end = (stretch + 1) * length / stretches; at < end; ++at)
+                    low = std::min(low, values[line * length + at]), high = std::max(high, values[line * length + at]);
+                ranges.push_back(high - low), sum += high + low, count += 2;
+            }
+    }
+    for (int range : ranges) {
+        const double contrast = std::min(range / (FULL_CONTRAST * (sum / count + 4 * picture.channels * DARK_LEVEL)), 1.0);
+        found.detail += contrast * contrast / double(ranges.size());
+        found.flat += (range == 0) / double(ranges.size());
+    }
+    return found;
+}
+
+Size searched_size(Size source, const std::vector<View>& views, int width) {
+    for (const View& view : views)
+        if (view.size.width) check_view(source, view), width = width ? width : view.size.width;
+    Size size = source;
+    if (width && std::abs(double(source.width) / width - 1) > SAME_SIZE) {
+        const double height = std::max(std::rint(double(source.height) * width / source.width), 1.0);
+        if (height * width > MAX_FRAME_PIXELS) refuse(source, "and too large at the templates' width");
+        size = {width, int(height)};
+    }
+    for (const View& view : views) {
+        const auto [shorter, longer] = std::minmax(view.least.width, view.least.height);
+        if (!view.size.width && (std::min(size.width, size.height) < shorter || std::max(size.width, size.height) < longer))
+            refuse(source, joined("too small to show a defect: a template needs at least ", longer, " x ", shorter));
+    }
+    return size;
+}
+
+void check_colour(const Picture& picture, const std::vector<Template>& templates) {
+    const auto is_grey = [](const Tier& tier) { return tier.probes.channel == GREY; };
+    for (const Template& each : templates)
+        if (std::none_of(each.tiers.begin(), each.tiers.end(), is_grey) &&
+            (picture.channels == 1 || (each.has_tinted_scene && survey(picture).neutral == 1)))
+            fail(EDGE_AD_FRAME_ERROR, "the frame is mono, and the template '", each.name, "' shows only in colour");
+}
+
+const char* fault_of(const Picture& picture, const std::vector<Template>& templates) {
+    const Survey light = survey(picture);
+    for (const Template& each : templates)
+        if (light.mean < each.blank_light[0] || light.deviation < each.blank_light[1]) return "blank";
+    for (const Template& each : templates) {
+        if (!each.view.step) continue;
+        const Texture found = texture(picture, each.view.step);
+        if (found.focus[0] < each.view.focus[0] || found.focus[1] < each.view.focus[1]) return "blurred";
+        if (found.detail < each.view.detail || found.flat > each.view.flat) return "blank";
+    }
+    return nullptr;
+}
+
+}  // namespace ead::templates
