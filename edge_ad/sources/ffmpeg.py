@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -14,6 +15,8 @@ UNSIZED_END = f"should be {2**64 - 1}"
 HARMLESS = re.compile(rf"SEI|VUI|APP|EXIF|[Tt]imestamp|timecode|mmco|exceeds max|no frame!|{UNSIZED_END}")
 # These are logged as less than errors.
 TELLING = re.compile(r"concealing|RTP: missed|Error parsing NAL|undecodable NALU|freeing incomplete packet")
+# Before version 19, a title that is not UTF-8 keeps a video from opening. Python 3.10 gets no later one.
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Log = list[tuple[int, str, str]]  # the level, the speaker and the message
 
@@ -47,7 +50,7 @@ def tells_of_damage(said: Iterable[tuple[int, str, str]]) -> bool:
 def open_video(address: str, timeout: float | None = None, **options: str) -> InputContainer:
     """Read as little ahead as finds the video. More would delay a stream, and tell of damage before its place."""
     for probing in ({"probesize": "32", "skip_estimate_duration_from_pts": "1"}, {}):
-        container = av.open(address, container_options=options | probing, timeout=timeout, metadata_errors="replace")
+        container = av.open(address, container_options=options | probing, timeout=timeout, **ANY_METADATA)
         may_hide_sound = probing and not options and container.format.name == "flv"  # which counts in its duration
         if any(stream.codec_context for stream in container.streams.video) and not may_hide_sound:
             return container

@@ -168,3 +168,14 @@ def test_a_file_is_decoded_ahead_but_not_without_bound(monkeypatch, wait_for):
     time.sleep(0.1)
     assert len(decoded) <= 2 + READ_AHEAD
     assert [capture.error for capture in captures] == [None] * 49
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(read, moving, tmp_path):
+    path = tmp_path / "titled.avi"
+    with av.open(path, "w") as container:
+        container.metadata["title"] = "Pr?fung"
+        stream = container.add_stream("mjpeg", 25, width=384, height=384, pix_fmt="yuvj420p")
+        for frame in [*(av.VideoFrame.from_ndarray(each, "bgr24") for each in moving[:3]), None]:
+            container.mux(stream.encode(frame))
+    path.write_bytes(path.read_bytes().replace(b"Pr?fung", "Prüfung".encode("cp1252")))
+    assert [capture.frame.shape for capture in read(path)] == [(384, 384, 3)] * 3
