@@ -17,9 +17,9 @@ from ..fitting.dataset import Images, Source, gather
 from ..workers import Workers
 from .boxing import Boxed, beside_cascade, in_view
 from .example import cut_examples, with_surroundings
-from .learning import Reading, calibrated, example_strengths
+from .learning import Reading, calibrated, example_strengths, strengths_elsewhere
 from .poses import Poses
-from .thresholds import score, share_rate, with_fixed_thresholds
+from .thresholds import score, share_rate, with_fixed_thresholds, with_own_thresholds
 from .tiers import build_tier
 from .variants import Example
 from .views import Look, borne_blur, usual_size, with_view, without_defect
@@ -80,15 +80,18 @@ def with_template(
         boxed = beside_cascade(boxed, model.framing, notes)
     elif view_wh := _view_size(boxed, others, sources, any_size, workers, notes):
         boxed = in_view(boxed, view_wh, notes)
-    examples = cut_examples(boxed.picture, boxed.selected, scoring.channel)  # refuses a flat box, before it is widened
-    if (wider := with_surroundings(boxed.picture, boxed.selected)) is not None:
-        boxed, examples = replace(boxed, selected=wider), cut_examples(boxed.picture, wider, scoring.channel)
+    examples = cut_examples(boxed.picture, boxed.selected, scoring.channel, not boxed.is_masked)
+    if examples[0].distances is None and (wider := with_surroundings(boxed.picture, boxed.selected)) is not None:
+        boxed, examples = replace(boxed, selected=wider), cut_examples(boxed.picture, wider, scoring.channel, False)
         notes.append("The box or mask held little but the defect, so some of its surroundings were added.")
     template, step = _draw_template(boxed, examples, name, poses, scoring, workers), borne_blur(examples)
     own = example_strengths(template, boxed.picture, boxed.selected)
     readings: list[Reading] = []
     if sources is None:
         notes += _uncalibrated_advice(template, boxed, replaced)
+        if scoring.tau is None:
+            elsewhere = strengths_elsewhere(template, boxed.picture, boxed.selected)
+            template = with_own_thresholds(template, own, elsewhere, examples[0].distances is not None)
     else:
         template, readings = calibrated(template, own, sources, boxed.framing, step, workers, notes)
     looks = [each.look for each in readings] or [Look.of(without_defect(boxed.picture, boxed.selected), step)]

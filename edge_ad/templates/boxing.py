@@ -28,6 +28,7 @@ class Boxed:
     picture: Array  # ... and as it is searched
     selected: Array  # 1 for each pixel of the picture that belongs to the template
     box_wh: Size  # as the user gave it
+    is_masked: bool
     digest: str
 
 
@@ -42,7 +43,7 @@ def read_boxed(image: PathLike | Array, box: Sequence[int], mask: PathLike | Arr
     picture, bits = Framing(bits).picture(frame)
     selected = _selection(box, mask, size_of(frame))
     digest = hashlib.sha256(picture[selected > 0].tobytes()).hexdigest()[:16]
-    return Boxed(Framing(bits), frame, picture, selected, box[2:], digest)
+    return Boxed(Framing(bits), frame, picture, selected, box[2:], mask is not None, digest)
 
 
 def in_view(boxed: Boxed, view_wh: Size, notes: list[str]) -> Boxed:

@@ -10,6 +10,7 @@ from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.templates.family import CHANNELS
 from edge_ad_runtime.templates.native import core
 
+from .outline import find_outline, K
 from .variants import Example, denoise
 
 LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
@@ -21,7 +22,7 @@ MARGIN, LEAST_MARGIN = 0.45, 3  # added all round: of the side, and in pixels
 SATURATION_BONUS = 1.5  # Unlike the other colour channels, it shows a mark alike on parts of any hue.
 
 
-def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]:
+def cut_examples(picture: Array, selected: Array, channel: str, finds_outline: bool) -> list[Example]:
     """One for each channel that is to be searched."""
     if channel not in ("auto", *CHANNELS):
         raise InputError(f"expected auto or one of {', '.join(CHANNELS)} for the channel, got {channel!r}")
@@ -36,10 +37,35 @@ def cut_examples(picture: Array, selected: Array, channel: str) -> list[Example]
     if max(shown.values()) < LEAST_DEVIATION:
         where = "" if channel == "auto" else f" in {channel}"
         raise InputError(f"the template is flat{where}: box the defect together with a little of what surrounds it")
+    if finds_outline and (outline := find_outline(list(planes.values()), mask)) is not None:
+        return _on_plain_ground(planes, outline)
     return [
         Example(name, planes[name].astype(np.float32), mask.astype(np.float32), _pivot(planes[name], mask))
         for name in _worth_searching(shown)
     ]
+
+
+def _on_plain_ground(planes: dict[str, Array], outline: Array) -> list[Example]:
+    """The defect alone, on the level of what surrounds it. The mask follows it at a distance."""
+    thickness = 2 * cv2.distanceTransform(np.pad(outline, 1), cv2.DIST_L2, 5).max()
+    margin = max(K("MARGIN", 0.35) * thickness, K("LM", 4))
+    distances = cv2.distanceTransform(1 - outline, cv2.DIST_L2, 5)
+    fringe = max(K("FR", 0.1) * thickness, K("LF", 2))
+    ring, weights = (distances > fringe / 2) & (distances <= margin + fringe), np.clip(1.5 - distances / fringe, 0, 1)
+    room = math.ceil(margin) + max(cv2.boundingRect(outline)[2:]) // 2 + 16
+    distances = cv2.distanceTransform(1 - np.pad(outline, room), cv2.DIST_L2, 5)
+    mask = (distances <= margin).astype(np.float32)
+    examples = {}
+    for name, plane in planes.items():
+        ground = np.median(plane[ring])
+        change = (plane - ground) * weights
+        if K("CLIP", 1):
+            smooth = denoise(change.astype(np.float32))
+            change = np.where((smooth * change.sum() < 0) & (outline == 0), 0, change)
+        cleaned = (ground + np.pad(change, room)).astype(np.float32)
+        examples[name] = Example(name, cleaned, mask, _pivot(cleaned, mask), distances)
+    shown = {name: float(denoise(each.plane)[mask > 0].std()) for name, each in examples.items()}
+    return [examples[name] for name in _worth_searching(shown)]
 
 
 def with_surroundings(picture: Array, selected: Array) -> Array | None:
@@ -86,5 +112,5 @@ def _worth_searching(shown: dict[str, float]) -> list[str]:
 def _pivot(plane: Array, mask: Array) -> tuple[int, int]:
     """The middle of what stands out. Turned about it, the variants of a defect that is boxed off centre stay alike."""
     smooth = denoise(plane).astype(np.float32)
-    moments = cv2.moments(np.square(smooth - np.median(smooth[mask > 0])) * mask)
+    moments = cv2.moments(np.square(smooth - np.median(smooth[mask > 0])) * mask + 1e-6 * mask)
     return math.floor(moments["m10"] / moments["m00"] + 0.5), math.floor(moments["m01"] / moments["m00"] + 0.5)

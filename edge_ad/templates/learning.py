@@ -34,7 +34,19 @@ class Reading:
 
 
 def example_strengths(template: Template, picture: Array, selected: Array) -> list[Array]:
-    return _best_strengths(core.Searcher([template], kept=KEPT).candidates(picture, cv2.boundingRect(selected)))
+    x, y, width, height = cv2.boundingRect(selected)
+    return _best_strengths(core.Searcher([template], kept=KEPT).candidates(picture, (x, y, width, height)))
+
+
+def strengths_elsewhere(template: Template, picture: Array, selected: Array) -> list[float]:
+    """Each tier's best in the example's image, where none of its variants touches the box."""
+    distances = cv2.distanceTransform(1 - selected, cv2.DIST_C, 3)
+    strengths = []
+    for tier in template.tiers:
+        apart = (distances > max(tier.finest.masks.shape[1:]) << tier.finest.level >> 1).view(np.uint8)
+        searcher = core.Searcher([replace(template, tiers=(tier,))], kept=KEPT)
+        strengths.append(float(_best_strengths(searcher.candidates(picture, (0, 0, *size_of(picture)), apart))[0].max()))
+    return strengths
 
 
 def calibrated(

@@ -15,22 +15,44 @@ from .variants import DENOISING_SIGMA
 DEFAULT_NCC = 0.75
 MOST_DEFAULT_NCC = 0.98
 NOISE_DEVIATIONS = 6.0  # A normal value passes this once in a thousand million.
+from .outline import K
+OWN_SHARE = K("OS",0.75)  # of the example's NCC with its own pattern
+RIVAL_MARGIN = K("RM",0.15)  # in strength
+MOST_RAISED = K("MR",0.94)  # of the fused score
 LEAST_SPREAD = 0.03  # of a strength, so that near-identical images do not put the threshold on top of them
 LEAST_PEAK_SPREAD = 0.5
 GUMBEL_SPREAD = 1.163  # what `centre_and_spread` gives for the standard distribution
 EXAMPLE_MARGIN = 0.1  # in spreads
 
 
-def with_fixed_thresholds(template: Template, tau: float | None) -> Template:
+def with_fixed_thresholds(template: Template, tau: float | None, usual_ncc: float = DEFAULT_NCC) -> Template:
     """τ as given, or else high enough that white noise of any strength does not match."""
 
     def fixed(tier: Tier) -> Tier:
         freedoms = tier.finest.moments[0] / (4 * math.pi * DENOISING_SIGMA**2)  # denoising ties so many pixels together
-        ncc = np.tanh(NOISE_DEVIATIONS / np.sqrt(np.maximum(freedoms - 3, 1))).clip(DEFAULT_NCC, MOST_DEFAULT_NCC)
+        ncc = np.tanh(NOISE_DEVIATIONS / np.sqrt(np.maximum(freedoms - 3, 1))).clip(usual_ncc, MOST_DEFAULT_NCC)
         taus = 1 - template.alpha * (1 - ncc) if tau is None else np.full_like(ncc, tau)
         return replace(tier, usual=_rounded(strength(taus)), spread=0.0)
 
     return replace(template, tiers=tuple(map(fixed, template.tiers)))
+
+
+def with_own_thresholds(
+    template: Template, example: Sequence[Array], elsewhere: Sequence[float], has_outline: bool
+) -> Template:
+    """Without good images, the rest of the example's image stands in for them. `elsewhere` is each tier's best there.
+
+    A defect that is faint beside its grain lowers the thresholds, as far as that rest allows. Look-alikes there raise
+    them only for a pattern with no outline, which holds some of the part: those of an outlined one may be defects.
+    """
+    own = max(float(each.max()) for each in example)
+    own_ncc = (math.tanh(own) - 1) / template.alpha + 1
+    lowest = with_fixed_thresholds(template, None, min(OWN_SHARE * own_ncc, DEFAULT_NCC))
+    tiers = []
+    for usual, low, rival in zip(template.tiers, lowest.tiers, elsewhere, strict=True):
+        highest = usual.usual if has_outline else np.maximum(usual.usual, min(strength(MOST_RAISED), own - RIVAL_MARGIN))
+        tiers.append(replace(usual, usual=_rounded(np.clip(rival + RIVAL_MARGIN, low.usual, highest))))
+    return replace(template, tiers=tuple(tiers))
 
 
 def with_usual_strengths(template: Template, good: Sequence[Sequence[Array]], example: Sequence[Array]) -> Template:

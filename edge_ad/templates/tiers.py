@@ -12,12 +12,13 @@ from edge_ad_runtime.templates.native import core
 from .poses import Poses
 from .variants import Example, Turn, cover, deviations, likeness
 
-LEAST_COARSE_AREA = 45  # pixels of a variant
-LEAST_COARSE_SHOWN = 0.55  # of the finest level's deviation
-LEAST_COARSE_LIKENESS = 0.6  # to itself, half a pixel down and across
-PROBE_LIKENESS = 0.85  # One probe stands for all the variants that are this like it.
+from .outline import K
+LEAST_COARSE_AREA = K("CA",45)  # pixels of a variant
+LEAST_COARSE_SHOWN = K("CS",0.55)  # of the finest level's deviation
+LEAST_COARSE_LIKENESS = K("CL",0.6)  # to itself, half a pixel down and across
+PROBE_LIKENESS = K("PL",0.85)  # One probe stands for all the variants that are this like it.
 LEAST_SHARED = 0.7  # Probes share one mask, and its window sums, if each variant has this much in common with it.
-COARSE_SLACK, FINER_SLACK = 0.85, 0.95  # for clutter that shows more at those levels than at the finest
+COARSE_SLACK, FINER_SLACK = K("S1",0.85), K("S2",0.95)  # for clutter that shows more at those levels than at the finest
 MANY_VARIANTS = 20
 PAPER_TAIL, LONG_TAIL = 0.1, 0.5
 
@@ -51,7 +52,7 @@ def _fits(masks: Array) -> bool:
 
 class _Level:
     def __init__(self, example: Example, turns: list[Turn], scale: float, level: int) -> None:
-        self.channel, self.level = example.channel, level
+        self.channel, self.level, self.is_line = example.channel, level, example.is_line
         self.pixels, self.masks = example.draw(turns, scale, level)
         self.between = example.draw(turns, scale, level, offset=0.5)[0]  # a defect as far off the grid as can be
         self.areas, self.deviations = self.masks.sum(axis=(1, 2)), deviations(self.pixels, self.masks)
@@ -60,6 +61,8 @@ class _Level:
         return float(likeness(self.pixels, self.masks, self.between).diagonal().min())
 
     def can_stand_for(self, finest: "_Level") -> bool:
+        if self.is_line:  # It fades no faster than the grain, but its place along itself is soon lost.
+            return self.level - finest.level <= K("DEPTH",2) and max(self.masks.shape[1:]) >= K("CLEN",20)
         return bool(
             self.areas[0] >= LEAST_COARSE_AREA
             and (self.deviations >= LEAST_COARSE_SHOWN * finest.deviations).all()
@@ -76,8 +79,11 @@ class _Level:
         energies = areas * deviations(self.pixels, common) ** 2 / (self.areas * self.deviations**2)
         can_share = min(areas.min() / max(shared[0].sum(), 1), energies.min()) >= LEAST_SHARED
         masks = shared if can_share else self.masks
-        chosen = cover(likeness(self.pixels, masks, self.pixels), PROBE_LIKENESS)
-        pixels, masks = self.pixels[chosen], masks[chosen]
+        pixels = self.pixels
+        if self.is_line:
+            pixels = np.array([cv2.GaussianBlur(each, (0, 0), K("SB", 0.7)) for each in pixels])
+        chosen = cover(likeness(pixels, masks, pixels), PROBE_LIKENESS)
+        pixels, masks = pixels[chosen], masks[chosen]
         slack = COARSE_SLACK * likeness(pixels, masks, self.between).max(axis=0).min()
         return self._bank(pixels, masks, floor, slack)
 

@@ -12,6 +12,9 @@ from edge_ad_runtime.aliases import Array
 
 DENOISING_SIGMA = 1.0  # of the 5-tap binomial kernel that the search applies to a frame
 MOST_SIDE, MOST_LENGTH = 72, 192
+import os
+LEAST_GROUND = float(os.environ.get("LG", 2.0))  # pixels of a variant
+LINE_LENGTH = 7  # in its widths
 VIEW_DISTANCE = 3.0  # in the box's longer sides: how near the eye is that sees a tilted variant
 
 
@@ -29,6 +32,7 @@ class Example:
     plane: Array  # float32
     mask: Array  # float32 of the same size, 0 or 1
     pivot_xy: tuple[int, int]  # the pixel that it turns about
+    distances: Array | None = None  # from the defect, if it was cut out and lies on plain ground
 
     @cached_property
     def side(self) -> float:
@@ -38,6 +42,15 @@ class Example:
     @cached_property
     def _length(self) -> int:
         return max(cv2.boundingRect(self.mask.astype(np.uint8))[2:])
+
+    @cached_property
+    def is_line(self) -> bool:
+        """Whether the defect is thin beside its length, straight or not."""
+        if self.distances is None:
+            return False
+        outline = (self.distances == 0).view(np.uint8)
+        width = 2 * cv2.distanceTransform(outline, cv2.DIST_L2, 5).max()
+        return bool(max(cv2.boundingRect(outline)[2:]) >= LINE_LENGTH * width)
 
     def finest_level(self, scale: float) -> int:
         """A large variant is not matched in every pixel, which would add time and little else."""
@@ -62,9 +75,12 @@ class Example:
             blurred, thinning = cv2.pyrDown(blurred, borderType=cv2.BORDER_REPLICATE), 2 * thinning
         rest = math.sqrt(sigma**2 - (thinning**2 - 1) / 3) / thinning
         blurred = cv2.GaussianBlur(blurred, (0, 0), rest, borderType=cv2.BORDER_REPLICATE)
-        soft_mask = cv2.blur(self.mask, (int(1 / zoom) | 1,) * 2, borderType=cv2.BORDER_CONSTANT)
+        mask = self.mask
+        if self.distances is not None:  # A thin defect needs ground beside it at every level.
+            mask = np.maximum(mask, self.distances <= (LEAST_GROUND if self.is_line else 2) / zoom)
+        soft_mask = cv2.blur(mask, (int(1 / zoom) | 1,) * 2, borderType=cv2.BORDER_CONSTANT)
         matrices = [self._matrix(turn, zoom) for turn in turns]
-        outline = cv2.convexHull(cv2.findNonZero(self.mask)).astype(np.float64).reshape(-1, 1, 2)
+        outline = cv2.convexHull(cv2.findNonZero(mask)).astype(np.float64).reshape(-1, 1, 2)
         reaches = np.max([np.abs(cv2.perspectiveTransform(outline, matrix)).max(axis=(0, 1)) for matrix in matrices], 0)
         half_x, half_y = np.floor(reaches + zoom / 2 + 1e-6).astype(int).tolist()
         size_wh = 2 * half_x + 1, 2 * half_y + 1
