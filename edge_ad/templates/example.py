@@ -10,7 +10,7 @@ from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.templates.family import CHANNELS
 from edge_ad_runtime.templates.native import core
 
-from .outline import find_outline, K
+from .outline import find_outline
 from .variants import Example, denoise
 
 LEAST_DEVIATION = 0.75  # grey levels, after denoising; rounding alone gives 0.3
@@ -19,6 +19,9 @@ TIGHT = 1.3  # A selection whose mean lies so many of its deviations from its su
 LEAST_STEP = 4  # ... unless that is under so many grey levels.
 MOST_RIM = 1.05
 MARGIN, LEAST_MARGIN = 0.45, 3  # added all round: of the side, and in pixels
+# Ground around an outline: by its thickness, by its length up to so many thicknesses, and in pixels.
+GROUND, LONG_GROUND, MOST_GROUND, LEAST_GROUND = 0.35, 0.17, 3, 4
+FRINGE, LEAST_FRINGE = 0.1, 2  # The defect fades out past its outline: by its thickness, and in pixels.
 SATURATION_BONUS = 1.5  # Unlike the other colour channels, it shows a mark alike on parts of any hue.
 
 
@@ -48,20 +51,18 @@ def cut_examples(picture: Array, selected: Array, channel: str, finds_outline: b
 def _on_plain_ground(planes: dict[str, Array], outline: Array) -> list[Example]:
     """The defect alone, on the level of what surrounds it. The mask follows it at a distance."""
     thickness = 2 * cv2.distanceTransform(np.pad(outline, 1), cv2.DIST_L2, 5).max()
-    margin = max(K("MARGIN", 0.35) * thickness, K("LM", 4))
-    distances = cv2.distanceTransform(1 - outline, cv2.DIST_L2, 5)
-    fringe = max(K("FR", 0.1) * thickness, K("LF", 2))
-    ring, weights = (distances > fringe / 2) & (distances <= margin + fringe), np.clip(1.5 - distances / fringe, 0, 1)
-    room = math.ceil(margin) + max(cv2.boundingRect(outline)[2:]) // 2 + 16
+    length = max(cv2.boundingRect(outline)[2:])
+    margin = max(GROUND * thickness, min(LONG_GROUND * length, MOST_GROUND * thickness), LEAST_GROUND)
+    fringe, room = max(FRINGE * thickness, LEAST_FRINGE), math.ceil(margin) + length // 2 + 16
     distances = cv2.distanceTransform(1 - np.pad(outline, room), cv2.DIST_L2, 5)
-    mask = (distances <= margin).astype(np.float32)
+    mask, near = (distances <= margin).astype(np.float32), distances[room:-room, room:-room]
+    ring, weights = (near > 0) & (near <= margin + fringe), np.clip(1.5 - near / fringe, 0, 1)
+    ring = beyond if (beyond := ring & (near > fringe / 2)).any() else ring
     examples = {}
     for name, plane in planes.items():
         ground = np.median(plane[ring])
-        change = (plane - ground) * weights
-        if K("CLIP", 1):
-            smooth = denoise(change.astype(np.float32))
-            change = np.where((smooth * change.sum() < 0) & (outline == 0), 0, change)
+        change = ((plane - ground) * weights).astype(np.float32)
+        change[(denoise(change) * change.sum() < 0) & (outline == 0)] = 0  # A bright streak beside a dark pit is grain.
         cleaned = (ground + np.pad(change, room)).astype(np.float32)
         examples[name] = Example(name, cleaned, mask, _pivot(cleaned, mask), distances)
     shown = {name: float(denoise(each.plane)[mask > 0].std()) for name, each in examples.items()}

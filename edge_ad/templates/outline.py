@@ -1,6 +1,5 @@
 """Find the defect's own pixels in its box, so that the grain and the edges around it stay out of the pattern."""
 
-import os
 from collections.abc import Sequence
 
 import cv2
@@ -10,7 +9,6 @@ from edge_ad_runtime.aliases import Array
 
 from .variants import denoise
 
-K = lambda n, d: float(os.environ.get(n, d))
 LEVELS = 24
 SPILL = 3  # pixels by which a defect that was boxed tightly may reach past the box
 EDGE_SHARE = 0.4  # of the defect's depth
@@ -24,7 +22,7 @@ LINE_DEVIATIONS, LINE_EDGE_SHARE = 2.5, 0.3  # of the grain, and of its own dept
 
 
 def find_outline(planes: Sequence[Array], selected: Array) -> Array | None:
-    """1 for each pixel of the defect. None if it has no outline of its own, as with a gap in a grid or a chipped edge."""
+    """1 for each pixel of the defect. None if it has no outline of its own, as with a gap in a grid."""
     depths = cv2.distanceTransform(np.pad(selected, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
     near = cv2.dilate(selected, np.ones((2 * SPILL + 1,) * 2, np.uint8))
     rim = (selected > 0) & (depths <= max(depths.max() / 4, 1))
@@ -38,7 +36,7 @@ def find_outline(planes: Sequence[Array], selected: Array) -> Array | None:
             return 0.0
         # A mark within a larger flaw differs less from what is beside it than from the rim, and explains little.
         owns = [np.minimum(np.abs(height - np.median(height[ring])), np.abs(height)) for height in heights]
-        return float(sum(np.sum(depths * outline * own**2) for own in owns) / varying)
+        return float(sum(np.sum(depths * outline * own**2) for own in owns) / max(varying, 1e-6))
 
     signed = [sign * height for height in heights for sign in (-1, 1)]
     blob = max((_pieces(_enclosed(height, near)) for height in signed), key=explained)
@@ -98,6 +96,8 @@ def _line(height: Array, selected: Array) -> tuple[float, Array]:
     labels, energies = _energies(rises, max(LINE_DEVIATIONS * grain, LINE_EDGE_SHARE * rises.max()))
     second, first = np.sort(energies)[-2:]
     line = (labels == energies.argmax()).view(np.uint8)
+    if not first:
+        return 0.0, line
     length = max(cv2.minAreaRect(cv2.findNonZero(line))[1])
     is_long = length >= LEAST_LINE_LENGTH * max(cv2.boundingRect(selected)[2:])
     is_line = is_long and line.sum() <= MOST_LINE_WIDTH * length**2 and first > LINE_DOMINANCE * second

@@ -16,8 +16,8 @@ LEAST_DEFAULT_SIDE = 9  # Smaller variants match every speck.
 LEAST_SIDE = 4
 SCALE_LIMITS = (0.05, 20)
 MOST_SCALES = 24
-from .outline import K
-ANGLE_STEPS = (45, 30, 22.5, 15, 10, 7.5,5,3.75,3)[:int(K("NA",6))]
+ANGLE_STEPS = (45, 30, 22.5, 15, 10, 7.5)
+LINE_ANGLE_STEPS = (*ANGLE_STEPS, 5, 3.75)
 ANGLE_LIKENESS = 0.92  # A defect halfway between two variants should be this like them ...
 SCALE_LIKENESS = 0.8  # ... and between two scales, which cost more.
 TILT_LIKENESS = 0.93  # A tilted variant joins the family if no other is this like it.
@@ -77,21 +77,21 @@ class Poses:
             most_angles = MAX_TIER_VARIANTS - MOST_TILTED
             raise InputError(f"that makes {len(angles)} angles, and the limit is {most_angles}; take a larger step")
         leanings = [(self.tilt, 0.0), (-self.tilt, 0.0), (0.0, self.tilt), (0.0, -self.tilt)] if self.tilt else []
-        if example.is_line:
+        if example.is_line:  # At a slant it is only shorter, which the scales cover.
             leanings = []
         turns = [Turn(angle) for angle in angles] + [Turn(angle, leaning) for angle in angles for leaning in leanings]
         pixels, masks = example.draw(turns, scale, max(level, int(math.log2(scale * example.side / JUDGED_SIDE))))
         alike = likeness(pixels, masks, pixels)
-        flat = list(range(len(angles))) if self.angle_step else _distinct(alike[: len(angles)], masks, K("SAME",0.97) if example.is_line else SAME)
+        flat = list(range(len(angles))) if self.angle_step else _distinct(alike[: len(angles)], masks)
         chosen = cover(alike, TILT_LIKENESS, [*flat, *range(len(angles), len(angles) + len(leanings))])
         return [turns[index] for index in chosen[: len(flat) + MOST_TILTED]]
 
 
-def _distinct(alike: Array, masks: Array, same: float) -> list[int]:
+def _distinct(alike: Array, masks: Array) -> list[int]:
     """Leave out the turns that a symmetry of the example makes copies of an earlier one, but keep two."""
 
     def is_copy(one: int, other: int) -> bool:
-        return bool(alike[one, other] >= same and (masks[one] & masks[other]).sum() >= SAME_AREA * masks[one].sum())
+        return bool(alike[one, other] >= SAME and (masks[one] & masks[other]).sum() >= SAME_AREA * masks[one].sum())
 
     kept = list(range(min(len(alike), 2)))
     for index in range(2, len(alike)):
@@ -108,11 +108,10 @@ def _grid(least: float, most: float, step: float) -> list[float]:
 
 
 def _angle_step(example: Example, scale: float, level: int) -> float:
-    pixels, masks = example.draw([Turn(), *(Turn(step / 2) for step in ANGLE_STEPS)], scale, level)
+    steps = LINE_ANGLE_STEPS if example.is_line else ANGLE_STEPS
+    pixels, masks = example.draw([Turn(), *(Turn(step / 2) for step in steps)], scale, level)
     alike = likeness(pixels[:1], masks[:1], pixels[1:])[0]
-    return next(
-        (step for step, each in zip(ANGLE_STEPS, alike, strict=True) if each >= ANGLE_LIKENESS), ANGLE_STEPS[-1]
-    )
+    return next((step for step, each in zip(steps, alike, strict=True) if each >= ANGLE_LIKENESS), steps[-1])
 
 
 def _likeness_when_scaled(example: Example, scale: float) -> float:

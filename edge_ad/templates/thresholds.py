@@ -15,10 +15,9 @@ from .variants import DENOISING_SIGMA
 DEFAULT_NCC = 0.75
 MOST_DEFAULT_NCC = 0.98
 NOISE_DEVIATIONS = 6.0  # A normal value passes this once in a thousand million.
-from .outline import K
-OWN_SHARE = K("OS",0.75)  # of the example's NCC with its own pattern
-RIVAL_MARGIN = K("RM",0.15)  # in strength
-MOST_RAISED = K("MR",0.94)  # of the fused score
+OWN_SHARE = 0.75  # of the example's NCC with its own pattern
+RIVAL_MARGIN = 0.15  # in strength
+MOST_RAISED = 0.94  # of the fused score
 LEAST_SPREAD = 0.03  # of a strength, so that near-identical images do not put the threshold on top of them
 LEAST_PEAK_SPREAD = 0.5
 GUMBEL_SPREAD = 1.163  # what `centre_and_spread` gives for the standard distribution

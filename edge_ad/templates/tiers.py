@@ -12,13 +12,14 @@ from edge_ad_runtime.templates.native import core
 from .poses import Poses
 from .variants import Example, Turn, cover, deviations, likeness
 
-from .outline import K
-LEAST_COARSE_AREA = K("CA",45)  # pixels of a variant
-LEAST_COARSE_SHOWN = K("CS",0.55)  # of the finest level's deviation
-LEAST_COARSE_LIKENESS = K("CL",0.6)  # to itself, half a pixel down and across
-PROBE_LIKENESS = K("PL",0.85)  # One probe stands for all the variants that are this like it.
+LEAST_COARSE_AREA = 45  # pixels of a variant
+LEAST_COARSE_SHOWN = 0.55  # of the finest level's deviation
+LEAST_COARSE_LIKENESS = 0.6  # to itself, half a pixel down and across
+PROBE_LIKENESS = 0.85  # One probe stands for all the variants that are this like it.
 LEAST_SHARED = 0.7  # Probes share one mask, and its window sums, if each variant has this much in common with it.
-COARSE_SLACK, FINER_SLACK = K("S1",0.85), K("S2",0.95)  # for clutter that shows more at those levels than at the finest
+COARSE_SLACK, FINER_SLACK = 0.85, 0.85  # for clutter that shows more at those levels than at the finest
+MOST_LINE_LEVELS, LEAST_LINE_PIXELS = 2, 20
+LINE_BLUR = 0.7  # A softer probe also fits a line that lies between pixels or angles.
 MANY_VARIANTS = 20
 PAPER_TAIL, LONG_TAIL = 0.1, 0.5
 
@@ -62,7 +63,7 @@ class _Level:
 
     def can_stand_for(self, finest: "_Level") -> bool:
         if self.is_line:  # It fades no faster than the grain, but its place along itself is soon lost.
-            return self.level - finest.level <= K("DEPTH",2) and max(self.masks.shape[1:]) >= K("CLEN",20)
+            return self.level - finest.level <= MOST_LINE_LEVELS and max(self.masks.shape[1:]) >= LEAST_LINE_PIXELS
         return bool(
             self.areas[0] >= LEAST_COARSE_AREA
             and (self.deviations >= LEAST_COARSE_SHOWN * finest.deviations).all()
@@ -81,7 +82,7 @@ class _Level:
         masks = shared if can_share else self.masks
         pixels = self.pixels
         if self.is_line:
-            pixels = np.array([cv2.GaussianBlur(each, (0, 0), K("SB", 0.7)) for each in pixels])
+            pixels = np.array([cv2.GaussianBlur(each, (0, 0), LINE_BLUR) for each in pixels])
         chosen = cover(likeness(pixels, masks, pixels), PROBE_LIKENESS)
         pixels, masks = pixels[chosen], masks[chosen]
         slack = COARSE_SLACK * likeness(pixels, masks, self.between).max(axis=0).min()
@@ -97,7 +98,7 @@ class _Level:
 
 
 def _usual_rectangle(masks: Array) -> Array:
-    """The centred rectangle that differs least from the masks. The CPU sums a rectangle in a few steps a pixel."""
+    """The centred rectangle that differs least from the masks."""
     down, across = (np.abs(np.arange(side) - side // 2) for side in masks.shape[1:])
     gains = np.zeros((down[0] + 1, across[0] + 1))
     np.add.at(gains, (down[:, None], across), masks.mean(axis=0) - 0.5)

@@ -12,9 +12,8 @@ from edge_ad_runtime.aliases import Array
 
 DENOISING_SIGMA = 1.0  # of the 5-tap binomial kernel that the search applies to a frame
 MOST_SIDE, MOST_LENGTH = 72, 192
-import os
-LEAST_GROUND = float(os.environ.get("LG", 2.0))  # pixels of a variant
-LINE_LENGTH = 7  # in its widths
+GROUND, LINE_GROUND = 2, 4  # pixels of a variant beside its outline, at any scale and level
+LINE_LENGTH, LINE_SHAPE = 7, 2  # A line is so many times as long as it is thick, and as its box is wide.
 VIEW_DISTANCE = 3.0  # in the box's longer sides: how near the eye is that sees a tilted variant
 
 
@@ -45,12 +44,12 @@ class Example:
 
     @cached_property
     def is_line(self) -> bool:
-        """Whether the defect is thin beside its length, straight or not."""
         if self.distances is None:
             return False
         outline = (self.distances == 0).view(np.uint8)
-        width = 2 * cv2.distanceTransform(outline, cv2.DIST_L2, 5).max()
-        return bool(max(cv2.boundingRect(outline)[2:]) >= LINE_LENGTH * width)
+        thickness = 2 * cv2.distanceTransform(outline, cv2.DIST_L2, 5).max()
+        width, length = sorted(cv2.minAreaRect(cv2.findNonZero(outline))[1])
+        return bool(length >= max(LINE_LENGTH * thickness, LINE_SHAPE * width))
 
     def finest_level(self, scale: float) -> int:
         """A large variant is not matched in every pixel, which would add time and little else."""
@@ -76,8 +75,8 @@ class Example:
         rest = math.sqrt(sigma**2 - (thinning**2 - 1) / 3) / thinning
         blurred = cv2.GaussianBlur(blurred, (0, 0), rest, borderType=cv2.BORDER_REPLICATE)
         mask = self.mask
-        if self.distances is not None:  # A thin defect needs ground beside it at every level.
-            mask = np.maximum(mask, self.distances <= (LEAST_GROUND if self.is_line else 2) / zoom)
+        if self.distances is not None:
+            mask = np.maximum(mask, self.distances <= (LINE_GROUND if self.is_line else GROUND) / zoom)
         soft_mask = cv2.blur(mask, (int(1 / zoom) | 1,) * 2, borderType=cv2.BORDER_CONSTANT)
         matrices = [self._matrix(turn, zoom) for turn in turns]
         outline = cv2.convexHull(cv2.findNonZero(mask)).astype(np.float64).reshape(-1, 1, 2)
