@@ -38,7 +38,9 @@ def main():
     for name in SHAPES:
         for side, is_calibrated in ((28, True), (48, False), (64, True)):
             good = [background() for _ in range(24)] if is_calibrated else None
-            model = edge_ad.Model().add_template(*example(random, name, side), name, good=good, any_size=True, progress=None)
+            model = edge_ad.Model().add_template(
+                *example(random, name, side), name, good=good, any_size=True, progress=None
+            )
             least = model.templates[0].tiers[0].scale
             counts = np.zeros(3, int)
             with edge_ad.Inspector(model, "cpu") as inspector:

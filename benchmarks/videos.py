@@ -37,8 +37,9 @@ def write_video(path, frames, form=None, key_interval=8, times=None, change=lamb
     codec, pixel_format, options = form or FORMS[path.name]
     with av.open(str(path), "w", "mpjpeg" if path.suffix == ".mjpg" else None) as container:
         stream = container.add_stream(codec, 25, options=options | {"g": str(key_interval)})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.bit_rate = pixel_format, 0 if "x26" in codec else 4_000_000
+        context = stream.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt, context.bit_rate = pixel_format, 0 if "x26" in codec else 4_000_000
         packets = []
         for time, frame in zip(times or range(len(frames)), frames, strict=True):
             picture = av.VideoFrame.from_ndarray(frame, "bgr24" if frame.ndim == 3 else pixel_format)

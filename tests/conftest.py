@@ -30,7 +30,6 @@ from edge_ad.fitting import (
 from edge_ad.sources.sample_parts import DEFECTS, draw_part
 from edge_ad_runtime.errors import UnavailableError
 from edge_ad_runtime.gpu.device import Device
-from edge_ad_runtime.templates import compiler
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -64,7 +63,8 @@ def emulated_driver(tmp_path_factory):
     if not (sys.platform == "linux" and shutil.which("g++")):
         pytest.skip("the emulator needs Linux and g++")
     folder, source = tmp_path_factory.mktemp("driver"), Path(__file__).parent / "cuda_emulator/driver.cpp"
-    flags = ["-std=c++17", "-O2", "-fno-strict-aliasing", "-shared", "-fPIC", f"-I{compiler.SOURCE.parent}"]
+    kernels = Path(__file__).parents[1] / "runtime/cpp/src/templates"
+    flags = ["-std=c++17", "-O2", "-fno-strict-aliasing", "-shared", "-fPIC", f"-I{kernels}"]
     subprocess.run(["g++", *flags, source, "-o", folder / "libcuda.so.1"], check=True)
     return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))}
 

@@ -67,7 +67,7 @@ def screen(learner: Learner, scorer: Scorer, data: TrainingSet, preset: Preset) 
 
 def find_suspects(peaks: Array, spreads: float = SUSPECT_SPREADS) -> Array:
     centre, spread = log_normal(peaks)
-    return _are_worst(peaks) & (peaks > np.exp(centre + spreads * spread))
+    return np.asarray(_are_worst(peaks) & (peaks > np.exp(centre + spreads * spread)))
 
 
 def find_outliers(peaks: Array) -> Array:

@@ -71,7 +71,7 @@ def _tinted(patch: Array, centre: Array, random: Random) -> Array:
 
 
 def _roughened(patch: Array, centre: Array, random: Random) -> Array:
-    return patch + random.uniform(15, 50) * _noise(patch, random.uniform(1, 4), random)[..., None]
+    return np.asarray(patch + random.uniform(15, 50) * _noise(patch, random.uniform(1, 4), random)[..., None])
 
 
 def _displaced(patch: Array, centre: Array, random: Random) -> Array:

@@ -103,5 +103,5 @@ class Validator:
         """The kept images take turns as hosts."""
         scorer, hosts = self.trained.scorer, np.resize(np.flatnonzero(self.trained.kept), count)
         models = self.trained.without_fold
-        evidence = scorer.score(models, scorer.folds[hosts], lambda job: view_of(job, hosts[job]), step)
+        evidence = scorer.score(models, scorer.folds[hosts], lambda job: view_of(job, int(hosts[job])), step)
         return evidence.peaks(self.trained.fusion)

@@ -50,7 +50,9 @@ def tells_of_damage(said: Iterable[tuple[int, str, str]]) -> bool:
 def open_video(address: str, timeout: float | None = None, **options: str) -> InputContainer:
     """Read as little ahead as finds the video. More would delay a stream, and tell of damage before its place."""
     for probing in ({"probesize": "32", "skip_estimate_duration_from_pts": "1"}, {}):
-        container = av.open(address, container_options=options | probing, timeout=timeout, **ANY_METADATA)
+        container: InputContainer = av.open(
+            address, container_options=options | probing, timeout=timeout, **ANY_METADATA
+        )
         may_hide_sound = probing and not options and container.format.name == "flv"  # which counts in its duration
         if any(stream.codec_context for stream in container.streams.video) and not may_hide_sound:
             return container

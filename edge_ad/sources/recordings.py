@@ -59,7 +59,8 @@ def read_recording(address: str, timeout: float | None = None, threads: int = 1)
 
 def _pictures(container: InputContainer, log: Log, threads: int) -> Pictures:
     video = video_of(container)
-    if video.codec_context.name == "h264" and video.width * video.height <= MOST_PIXELS_FOR_ONE_THREAD:
+    context = video.codec_context
+    if context.name == "h264" and context.width * context.height <= MOST_PIXELS_FOR_ONE_THREAD:
         threads = 1
     decoder = Decoder(video.codec_context, log, is_live=False, threads=threads)
     try:

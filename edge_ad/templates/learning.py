@@ -43,9 +43,11 @@ def strengths_elsewhere(template: Template, picture: Array, selected: Array) -> 
     distances = cv2.distanceTransform(1 - selected, cv2.DIST_C, 3)
     strengths = []
     for tier in template.tiers:
-        apart = (distances > max(tier.finest.masks.shape[1:]) << tier.finest.level >> 1).view(np.uint8)
+        apart = (distances > max(tier.finest.masks.shape[1:]) / 2 * 2**tier.finest.level).view(np.uint8)
         searcher = core.Searcher([replace(template, tiers=(tier,))], kept=KEPT)
-        strengths.append(float(_best_strengths(searcher.candidates(picture, (0, 0, *size_of(picture)), apart))[0].max()))
+        strengths.append(
+            float(_best_strengths(searcher.candidates(picture, (0, 0, *size_of(picture)), apart))[0].max())
+        )
     return strengths
 
 

@@ -53,7 +53,7 @@ def _enclosed(height: Array, near: Array) -> Array:
     """How far each pixel rises above the level at which its hill joins what lies outside the box."""
     step, rises = max(float(height[near > 0].max()), 0) / LEVELS, np.zeros_like(height)
     for level in range(LEVELS):
-        count, labels = cv2.connectedComponents((height > (level + 0.5) * step).view(np.uint8))
+        count, labels = _labelled(height > (level + 0.5) * step)
         is_enclosed = np.bincount(labels[near == 0], minlength=count) == 0
         is_enclosed[0] = False
         rises += step * is_enclosed[labels]
@@ -67,12 +67,16 @@ def _attached(height: Array, selected: Array) -> Array:
     neck = NECK_SHARE * depths.max()
     blob = (cv2.distanceTransform((depths <= neck).view(np.uint8), cv2.DIST_L2, 5) <= neck).view(np.uint8) & raised
     ring = cv2.dilate(blob, np.ones((2 * SPILL + 1,) * 2, np.uint8)) > blob
-    return blob * (raised[ring].sum() <= MOST_CUT * ring.sum() and neck >= SPILL)
+    return blob if raised[ring].sum() <= MOST_CUT * ring.sum() and neck >= SPILL else np.zeros_like(blob)
+
+
+def _labelled(raised: Array) -> tuple[int, Array]:
+    return cv2.connectedComponents(raised.view(np.uint8))
 
 
 def _energies(rises: Array, least: float) -> tuple[Array, Array]:
     """Each pixel's piece, and each piece's energy."""
-    count, labels = cv2.connectedComponents((rises > least).view(np.uint8))
+    count, labels = _labelled(rises > least)
     return labels, np.bincount(labels.ravel(), (rises**2 * (labels > 0)).ravel(), count + 1)
 
 
@@ -87,8 +91,8 @@ def _line(height: Array, selected: Array) -> tuple[float, Array]:
     along = np.zeros_like(height)
     for angle in np.linspace(0, np.pi, LINE_ANGLES, endpoint=False):
         end = np.rint(LINE_PIXELS // 2 * np.array([np.cos(angle), np.sin(angle)])).astype(int)
-        ends = ((LINE_PIXELS // 2 + sign * end).tolist() for sign in (-1, 1))
-        stroke = cv2.line(np.zeros((LINE_PIXELS,) * 2, np.float32), *ends, 1)
+        start, stop = ((LINE_PIXELS // 2 + sign * end).tolist() for sign in (-1, 1))
+        stroke = cv2.line(np.zeros((LINE_PIXELS,) * 2, np.float32), start, stop, 1)
         along = np.maximum(along, cv2.filter2D(ridges, -1, stroke / stroke.sum(), borderType=cv2.BORDER_REPLICATE))
     usual = np.median(along[selected > 0])
     grain = 1.48 * np.median(np.abs(along[selected > 0] - usual))

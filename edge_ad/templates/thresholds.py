@@ -47,9 +47,9 @@ def with_own_thresholds(
     own = max(float(each.max()) for each in example)
     own_ncc = (math.tanh(own) - 1) / template.alpha + 1
     lowest = with_fixed_thresholds(template, None, min(OWN_SHARE * own_ncc, DEFAULT_NCC))
-    tiers = []
+    tiers, raised = [], min(math.atanh(MOST_RAISED), own - RIVAL_MARGIN)
     for usual, low, rival in zip(template.tiers, lowest.tiers, elsewhere, strict=True):
-        highest = usual.usual if has_outline else np.maximum(usual.usual, min(strength(MOST_RAISED), own - RIVAL_MARGIN))
+        highest = usual.usual if has_outline else np.maximum(usual.usual, raised)
         tiers.append(replace(usual, usual=_rounded(np.clip(rival + RIVAL_MARGIN, low.usual, highest))))
     return replace(template, tiers=tuple(tiers))
 

@@ -83,7 +83,7 @@ def without_defect(picture: Array, selected: Array) -> Array:
     outside, reach = (1 - selected).astype(np.float32), (2 * max(cv2.boundingRect(selected)[2:]) + 1,) * 2
     weights = np.atleast_3d(outside)
     means = np.atleast_3d(cv2.blur(np.atleast_3d(picture) * weights, reach))
-    means /= np.atleast_3d(np.maximum(cv2.blur(outside, reach), 1e-6))
+    means = means / np.atleast_3d(np.maximum(cv2.blur(outside, reach), 1e-6))
     return np.where(weights > 0, np.atleast_3d(picture), np.rint(means)).astype(np.uint8).reshape(picture.shape)
 
 

@@ -13,12 +13,12 @@
 #define __global__
 #define __device__
 #define __shared__ static  // One block runs at a time. Like real shared memory, it starts with the last one's values.
-#define __align__(bytes) alignas(bytes)
+#define __launch_bounds__(threads)
 
 struct Index {
     unsigned x, y;
 };
-inline Index threadIdx, blockIdx, blockDim;
+inline Index threadIdx, blockIdx, blockDim, gridDim;
 
 using std::max;
 using std::min;
@@ -35,6 +35,11 @@ Value atomicAdd(Value* address, Value amount) {
     return *address - amount;
 }
 
+template <class Value>
+void atomicMax(Value* address, Value value) {
+    *address = max(*address, value);
+}
+
 inline unsigned __dp4a(unsigned left, unsigned right, unsigned sum) {
     for (int shift = 0; shift < 32; shift += 8) sum += (left >> shift & 255) * (right >> shift & 255);
     return sum;
@@ -42,12 +47,6 @@ inline unsigned __dp4a(unsigned left, unsigned right, unsigned sum) {
 
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
     return (std::uint64_t(high) << 32 | low) >> (shift & 31);
-}
-
-inline unsigned __float_as_uint(float value) {
-    unsigned bits;
-    std::memcpy(&bits, &value, sizeof bits);
-    return bits;
 }
 
 namespace emulator {
@@ -89,7 +88,7 @@ inline bool run_in_step(unsigned threads, bool backwards, const std::function<vo
 
 // Blocks alternate the order of their threads, so that a missing barrier shows whichever thread writes.
 inline bool run(Index grid, Index block, bool has_barriers, const std::function<void()>& kernel) {
-    blockDim = block;
+    blockDim = block, gridDim = grid;
     for (blockIdx.y = grid.y; blockIdx.y--;)
         for (blockIdx.x = 0; blockIdx.x < grid.x; ++blockIdx.x) {
             if (has_barriers) {

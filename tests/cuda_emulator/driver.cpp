@@ -16,6 +16,8 @@
 
 namespace {
 
+using namespace ead::templates::gpu;
+
 enum { SUCCESS, INVALID_VALUE, OUT_OF_MEMORY, INVALID_IMAGE = 200, INVALID_CONTEXT, NOT_FOUND = 500, LAUNCH_FAILED = 719,
        CAPTURE_UNSUPPORTED = 900, CAPTURE_INVALIDATED };
 
@@ -47,7 +49,7 @@ Kernel kernel(void (*function)(Arguments...), bool has_barriers) {
 const std::map<std::string, Kernel> kernels = {
     {"to_channel", kernel(to_channel, false)}, {"smooth", kernel(smooth, false)},
     {"dense_ncc", kernel(dense_ncc, false)},   {"find_peaks", kernel(find_peaks, false)},
-    {"compare_at", kernel(compare_at, true)},  {"count_levels", kernel(count_levels, true)},
+    {"keep_worthy", kernel(keep_worthy, true)}, {"compare", kernel(compare, true)},
 };
 
 const size_t PAGE = sysconf(_SC_PAGESIZE);
@@ -57,6 +59,7 @@ Memory on_device, pinned;
 thread_local Stream* recording;
 thread_local std::vector<void*> contexts;
 int retained;
+long waits, bytes_up, bytes_down;
 
 size_t whole_pages(size_t size) { return (size + PAGE - 1) / PAGE * PAGE; }
 
@@ -122,7 +125,7 @@ int launch(const Kernel* kernel, unsigned grid_x, unsigned grid_y, unsigned grid
 int synchronise(Stream* stream) {
     return in_context([&] {
         if (spoils()) return CAPTURE_UNSUPPORTED;
-        for (; !stream->waiting.empty(); stream->waiting.pop_front())
+        for (++waits; !stream->waiting.empty(); stream->waiting.pop_front())
             if (!stream->waiting.front()()) return LAUNCH_FAILED;
         return SUCCESS;
     });
@@ -130,12 +133,14 @@ int synchronise(Stream* stream) {
 
 // Pinned memory is read when the stream gets there, and other memory at once, which a graph cannot do.
 int copy_up(char* to, char* from, size_t size, Stream* stream) {
+    bytes_up += size;
     if (is_in(pinned, from, size)) return queue_for(to, size, stream, [=] { std::memcpy(to, from, size); });
     if (spoils()) return CAPTURE_UNSUPPORTED;
     return queue_for(to, size, stream, [to, staged = std::string(from, size)] { staged.copy(to, staged.size()); });
 }
 
 int copy_down(char* to, char* from, size_t size, Stream* stream) {
+    bytes_down += size;
     if (!is_in(pinned, to, size) && spoils()) return CAPTURE_UNSUPPORTED;
     return queue_for(from, size, stream, [=] { std::memcpy(to, from, size); });
 }
@@ -174,8 +179,11 @@ int cuGetExportTable(const void** table, const void*) { return *table = nullptr,
 int cuDriverGetVersion(int* version) { return *version = 13000, 0; }
 int cuDeviceGet(int* device, int number) { return *device = number, number ? 101 : 0; }
 int cuDeviceGetName(char* name, int, int) { return std::strcpy(name, "Emulated GPU"), 0; }
-int cuDeviceGetAttribute(int* value, int name, int) { return *value = name == 75 ? 8 : 7, 0; }
+int cuDeviceGetAttribute(int* value, int name, int) { return *value = name == 75 ? 8 : name == 76 ? 7 : 2, 0; }
 int cuCtxGetDevice(int* device) { return in_context([=] { return *device = 0; }); }
+void emulator_counts(long* counts) {
+    counts[0] = waits, counts[1] = bytes_up, counts[2] = bytes_down, counts[3] = on_device.size() + pinned.size();
+}
 int cuLaunchHostFunc(Stream* stream, void (*function)(void*), void* data) {
     return in_context([=] { return stream->push_back([=] { return function(data), true; }), 0; });
 }
@@ -191,6 +199,8 @@ void* entry(Function function) {
 const std::map<std::string, void*> entries = {
     {"cuInit", entry(cuInit)},
     {"cuDeviceGet", entry(cuDeviceGet)},
+    {"cuDeviceGetAttribute", entry(cuDeviceGetAttribute)},
+    {"cuCtxGetDevice", entry(cuCtxGetDevice)},
     {"cuDevicePrimaryCtxRetain", entry([](void** context, int) { return *context = &retained, ++retained, 0; })},
     {"cuDevicePrimaryCtxRelease", entry([](int) { return --retained, 0; })},
     {"cuCtxGetCurrent", entry([](void** context) { return *context = contexts.empty() ? nullptr : contexts.back(), 0; })},

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from edge_ad_runtime.templates.cpu import CpuEngine
 
 import edge_ad
 from edge_ad_runtime.backends.self_check import step_differences
@@ -86,10 +85,10 @@ def test_a_template_matches_its_probe_frame(run, pit, channel):
     assert status == 0 and "pit off by 0.00000" in output
 
 
-def test_a_search_that_looks_in_the_wrong_place_fails(run, pit_model, monkeypatch):
-    pit_model.save("pit.ead")
-    load = CpuEngine.load
-    monkeypatch.setattr(CpuEngine, "load", lambda self, frame: load(self, np.roll(frame, 5, axis=1)))
+def test_a_match_in_the_wrong_place_fails(run, pit_model):
+    (template,) = pit_model.templates
+    moved = replace(template.probe_frame, picture=np.roll(template.probe_frame.picture, 5, axis=1))
+    replace(pit_model, templates=(replace(template, probe_frame=moved),)).save("pit.ead")
     assert run("verify", "pit.ead", "--backend", "cpu")[0] == 2
 
 

@@ -5,13 +5,6 @@ import edge_ad
 from planted import example
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def backend(request):
-    if request.param == "cuda":
-        request.getfixturevalue("gpu")
-    return request.param
-
-
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
@@ -25,14 +18,15 @@ def hook():
 
 @pytest.fixture(scope="session")
 def hook_model(hook):
-    return edge_ad.Model().add_template(*hook, "hook", progress=None)
+    return edge_ad.Model().add_template(*hook, "hook", any_size=True, progress=None)
 
 
 @pytest.fixture
 def add():
-    """A new model with one template, at few scales to be quick."""
+    """A new model with one template, for frames of any size, and at few scales to be quick."""
 
     def added(image, box, name="defect", model=None, **options):
+        options = {"any_size": not (model and model.cascade), **options}
         return (model or edge_ad.Model()).add_template(
             image, box, name, **{"scales": (0.7, 1), "progress": None, **options}
         )

@@ -1,16 +1,16 @@
 """What only the CUDA path has."""
 
+import ctypes
 import sys
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import edge_ad
-from edge_ad_runtime.gpu import device
 from edge_ad_runtime.gpu.discovery import Gpu
-from edge_ad_runtime.templates import compiler, cuda
+from edge_ad_runtime.templates import compiler
 from planted import example, plant, shape, surface
 
 
@@ -57,52 +57,58 @@ def test_cpu_and_gpu_give_the_same_results(gpu, add, hook, random, exhaustive):
             frame = np.dstack([grey, grey // 2, grey // 8])
             expected, result = (each.inspect(frame, exhaustive=exhaustive) for each in (on_cpu, on_gpu))
             assert (result.backend, result.template_backend, result.defective) == ("cuda", "cuda", bool(number % 2))
-            assert result.score == pytest.approx(expected.score, abs=1e-3)
+            assert result.score == expected.score
             assert [(r.box, r.angle, r.scale) for r in result.regions] == [
                 (r.box, r.angle, r.scale) for r in expected.regions
             ]
-        assert on_gpu.inspect(np.full((30, 30, 3), 90, np.uint8)).score == 0
+        assert on_gpu.inspect(np.full((60, 60, 3), 90, np.uint8)).reason == "blank"
+
+
+@pytest.fixture
+def counts(gpu):
+    """The emulator's waits, bytes up, bytes down and allocations so far."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    if not hasattr(driver, "emulator_counts"):
+        pytest.skip("only the emulated driver counts its calls")
+
+    def count():
+        driver.emulator_counts(counted := (ctypes.c_long * 4)())
+        return np.array(counted)
+
+    return count
 
 
 @pytest.mark.gpu
-def test_the_frame_goes_up_once_and_no_map_comes_back(gpu, pit_model, random, monkeypatch):
-    frame, copies, call = surface(random, (320, 240)), [], device.Device._call
+def test_the_frame_goes_up_once_the_host_waits_once_and_closing_frees_all(counts, pit_model, random):
+    frame, at_first = surface(random, (320, 240)), counts()
     with edge_ad.Inspector(pit_model, "cuda") as inspector:
-        monkeypatch.setattr(
-            device.Device, "_call", lambda *arguments: (copies.append(arguments[1:]), call(*arguments))[1]
-        )
         inspector.inspect(frame)
-    up, down = ([each[3] for each in copies if each[0] == f"cuMemcpy{way}Async"] for way in ("HtoD", "DtoH"))
-    assert frame.nbytes == max(up) > 0.99 * sum(up)
-    assert 0 < sum(down) < frame.nbytes / 3
+        before = counts()
+        inspector.inspect(frame)
+        waits, up, down, allocations = counts() - before
+    assert (waits, allocations) == (1, 0) and frame.nbytes <= up < 1.05 * frame.nbytes and down < 100
+    assert counts()[3] == at_first[3] < before[3]
 
 
 @pytest.mark.gpu
-def test_a_gpu_that_scores_wrongly_is_not_used(gpu, pit_model, monkeypatch, caplog):
-    dense = cuda.CudaEngine.dense
-    monkeypatch.setattr(cuda.CudaEngine, "dense", lambda *arguments: 0.9 * dense(*arguments))
-    with pytest.raises(edge_ad.BackendError, match="differ from the CPU's"):
+def test_a_gpu_that_misses_the_probe_is_not_used(gpu, pit_model, caplog):
+    (template,) = pit_model.templates
+    pit_model.templates = (replace(template, probe_frame=replace(template.probe_frame, similarity=0.5)),)
+    with pytest.raises(edge_ad.BackendError, match="not found in its probe frame"):
         edge_ad.Inspector(pit_model, "cuda")
     assert edge_ad.Inspector(pit_model).template_backend == "cpu" and "is not used" in caplog.text
 
 
 @pytest.mark.gpu
-def test_it_works_from_any_thread_and_leaves_the_callers_context_and_memory_as_they_were(
-    gpu, pit_model, random, monkeypatch
-):
+def test_it_works_from_any_thread_and_leaves_the_callers_context_as_it_was(gpu, pit_model, random):
     from cuda.bindings import driver
 
     frame = surface(random, (96, 64))
     _, context = driver.cuDevicePrimaryCtxRetain(0)
     driver.cuCtxPushCurrent(context)
-    calls = Counter()
-    for name in ("cuMemAlloc", "cuMemFree"):
-        real = getattr(driver, name)
-        monkeypatch.setattr(driver, name, lambda value, name=name, real=real: calls.update([name]) or real(value))
     with edge_ad.Inspector(pit_model, "cuda") as inspector, ThreadPoolExecutor(2) as pool:
         assert len({result.score for result in pool.map(inspector.inspect, [frame] * 4)}) == 1
         assert int(driver.cuCtxGetCurrent()[1]) == int(context)
-    assert calls["cuMemAlloc"] == calls["cuMemFree"] > 0
     driver.cuCtxPopCurrent()
     driver.cuDevicePrimaryCtxRelease(0)
     with pytest.raises(edge_ad.BackendError, match="closed"):

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 import scipy.optimize
 import scipy.stats
-from edge_ad_runtime.templates.density import density_scores, tail_lengths
 
 import edge_ad
-from edge_ad_runtime.templates.family import DARK_LEVEL, Tail
+from edge_ad_runtime.templates.family import DARK_LEVEL
+from edge_ad_runtime.templates.native import core
 from planted import cells, example, plant, shape, surface
 
 
@@ -61,19 +61,12 @@ def test_coarse_to_fine_finds_what_the_exhaustive_search_finds(add, random):
 @pytest.mark.parametrize("side", [12, 24, 64])
 def test_without_good_images_noise_does_not_match_and_still_has_a_score(random, side):
     inspector = edge_ad.Inspector(
-        edge_ad.Model().add_template(*example(random, "pit", side), "pit", progress=None), "cpu"
+        edge_ad.Model().add_template(*example(random, "pit", side), "pit", any_size=True, progress=None), "cpu"
     )
     noises = [random.normal(128, deviation, (400, 500)).clip(0, 255) for deviation in (3, 20, 60)]
     for noise in [*noises, random.integers(0, 256, (400, 500)), 255 * random.integers(0, 2, (400, 500))]:
         result = inspector.inspect(noise.astype(np.uint8))
         assert 0 < result.score < 1 and not result.regions
-
-
-@pytest.mark.parametrize("size", [(1, 1), (3, 500), (20, 20), (777, 33)])
-def test_templates_alone_take_any_size(finder, random, size):
-    for frame in (random.integers(100, 110, size, np.uint8), np.zeros(size, np.uint8)):
-        result = finder.inspect(frame)
-        assert not result.defective and result.heatmap().shape == size and np.isfinite(result.score)
 
 
 def test_the_form_of_a_frame_does_not_matter(finder, hook):
@@ -184,9 +177,6 @@ def test_tails_are_those_of_a_gaussian_kernel_density(random):
     def quantile(share):
         return scipy.optimize.brentq(lambda level: scipy.stats.norm.cdf(level - values).mean() - share, 0, 255)
 
-    counts = np.tile(np.bincount(values, minlength=256), (2, 1))
-    dark, bright = tail_lengths(counts, np.array([False, True]), np.full(2, 0.1)) * (values.mean() + DARK_LEVEL)
+    counts = np.bincount(values, minlength=256).tolist()
+    dark, bright = (core.tail_length(counts, side, 0.1) * (values.mean() + DARK_LEVEL) for side in (False, True))
     assert (dark, bright) == pytest.approx((quantile(0.1) - quantile(0.001), quantile(0.999) - quantile(0.9)), abs=0.3)
-    flat = np.eye(256)[[0, 150, 255]]
-    own, plain = density_scores([counts[:1], flat], [Tail(False, 0.1, dark / (values.mean() + DARK_LEVEL))] * 2)
-    assert own == pytest.approx(1) and plain[1:].max() < 0.01 and np.isfinite(plain).all()

@@ -4,12 +4,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from edge_ad_runtime.templates.matches import name_regions
 
 import edge_ad
 from edge_ad_export.model_writer import model_entries
 from edge_ad_runtime.program import Exits
 from edge_ad_runtime.result import Region
+from edge_ad_runtime.templates.detector import name_regions
 from planted import plant, shape
 
 

@@ -51,7 +51,7 @@ class Framing:
         return core.searched_size(source_wh, self.views, self.width or 0) if self.views or self.width else source_wh
 
     def area(self, size_wh: Size) -> tuple[Box | None, Array | None]:
-        """The region of interest in a searched picture, if there is one: a box, and a mask that is stretched over it."""
+        """The region of interest in a searched picture, if any: a box, and a mask that is stretched over it."""
         if not (self.frames and self.frames.has_roi):
             return None, None
         x, y, width, height = self.frames.crop_box(size_wh)
