@@ -48,6 +48,14 @@ def example(random, name, side, size_wh=(320, 240)):
     return plant(surface(random, size_wh), shape(name, side), centre), (x, y, side, side)
 
 
+def scratched(random, size_wh, angle, length, darkening=0.4):
+    """A surface with a slightly bent scratch of two pixels' width across its middle."""
+    along = length / 2 * np.array([np.cos(np.radians(angle)), -np.sin(np.radians(angle))])
+    points = np.divide(size_wh, 2) + np.array([-along, random.normal(0, 1.5, 2), along])
+    cover = cv2.polylines(np.zeros(size_wh[::-1], np.uint8), [points.astype(np.int32)], False, 255, 2, cv2.LINE_AA)
+    return to_pixels(surface(random, size_wh) * (1 - darkening / 255 * cover))
+
+
 def cells(random, defect=None, place=None):
     """A grid of cells, plain or with "debris" in one or a "break" in a wall. `place` fixes an upright example."""
     pitch, side = 48, 384

@@ -65,9 +65,11 @@ def _attached(height: Array, selected: Array) -> Array:
     raised = (height > EDGE_SHARE * height[selected > 0].max()).view(np.uint8)
     depths = cv2.distanceTransform(np.pad(raised & selected, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
     neck = NECK_SHARE * depths.max()
-    blob = (cv2.distanceTransform((depths <= neck).view(np.uint8), cv2.DIST_L2, 5) <= neck).view(np.uint8) & raised
+    blob: Array = (cv2.distanceTransform((depths <= neck).view(np.uint8), cv2.DIST_L2, 5) <= neck).view(
+        np.uint8
+    ) & raised
     ring = cv2.dilate(blob, np.ones((2 * SPILL + 1,) * 2, np.uint8)) > blob
-    return blob if raised[ring].sum() <= MOST_CUT * ring.sum() and neck >= SPILL else np.zeros_like(blob)
+    return np.asarray(blob * (raised[ring].sum() <= MOST_CUT * ring.sum() and neck >= SPILL), np.uint8)
 
 
 def _labelled(raised: Array) -> tuple[int, Array]:
