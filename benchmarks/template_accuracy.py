@@ -38,9 +38,10 @@ def read_set(root):
 
 def measure(examples, train, good, bad, settings):
     """AUROC, recall, false positives and F1 in percent. An example's own frame is not counted."""
-    model = edge_ad.Model()
+    model, any_size = edge_ad.Model(), len({frame.shape for frame in train}) > 1
+    settings = {"good": train, "progress": None, **settings}
     for number, (image, box) in enumerate(examples):
-        model.add_template(image, box, f"defect {number}", **{"good": train, "progress": None, **settings})
+        model.add_template(image, box, f"defect {number}", any_size=any_size and not settings["good"], **settings)
     bad = [frame for frame in bad if not any(frame is image for image, _ in examples)]
     with edge_ad.Inspector(model, "cpu") as inspector:
         passed, flawed = (np.array([inspector.inspect(frame).score for frame in frames]) for frames in (good, bad))
@@ -52,7 +53,7 @@ def measure(examples, train, good, bad, settings):
 def other_boxes(root, bad, first):
     """Boxes half as wide again as the defect: from the masks, or else where the first example matches."""
     with edge_ad.Inspector(
-        edge_ad.Model().add_template(*first, "first", progress=None), "cpu", threshold=0.5
+        edge_ad.Model().add_template(*first, "first", any_size=True, progress=None), "cpu", threshold=0.5
     ) as inspector:
         for path in list(bad)[1 :: len(bad) // OTHER_EXAMPLES][:OTHER_EXAMPLES]:
             mask = root / "ground_truth" / path.parent.name / f"{path.stem}_mask.png"
@@ -90,12 +91,11 @@ def main():
     print_ways("cells (generated)", examples, train, good, [cells(random, kind) for kind in ("debris", "break") * 50])
     for name, (train, good, bad) in sets.items():
         boxes = list(other_boxes(Path(options.data) / name, bad, firsts[name]))
-        rows = np.array([measure([each], train, good, bad.values(), {}) for each in boxes])
-        print(f"{name}, {len(rows)} other examples: AUROC", *(f"{value:.1f}" for value in np.sort(rows[:, 0])))
-        print(
-            "  mean AUROC {:.1f}, recall {:.1f}, false positives {:.1f}, F1 {:.1f}".format(*rows.mean(axis=0)),
-            flush=True,
-        )
+        for title, settings in (("with", {}), ("without", {"good": None})):
+            rows = np.array([measure([each], train, good, bad.values(), settings) for each in boxes])
+            print(f"{name}, {len(rows)} other examples, {title} good images: AUROC", *np.sort(rows[:, 0]).round(1))
+            means = "  mean AUROC {:.1f}, recall {:.1f}, false positives {:.1f}, F1 {:.1f}".format(*rows.mean(axis=0))
+            print(f"{means}; most false positives {rows[:, 2].max():.1f}", flush=True)
 
 
 if __name__ == "__main__":

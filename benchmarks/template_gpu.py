@@ -2,7 +2,7 @@
 
 torch gets the same patterns on the same pyramid, keeps whatever does not depend on the frame, and brings back only each
 scale's best score. Every formulation that agrees with ours is timed, and the fastest is the baseline.
-torch is dense, so the row "dense pass alone" compares kernels; the default search also gains by its method.
+torch is dense, like the exhaustive search; the default search also gains by its method.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from torch.nn import functional
 
 import edge_ad
 from c_api import NativeInspector
-from edge_ad_runtime.templates.detector import open_engine
 from edge_ad_runtime.templates.family import DARK_LEVEL
 from planted import example, plant, shape, surface
 
@@ -75,8 +74,9 @@ def main():
     torch.backends.cudnn.benchmark = True
     random = np.random.default_rng(0)
     family = {"scales": (0.5, 1), "scale_step": 2**0.5, "angles": (-40, 40), "angle_step": 10, "tilt": 0}
-    model = edge_ad.Model().add_template(*example(random, "hook", 64), "hook", progress=None, **family)
-    template, size_wh = model.templates[0], tuple(options.size)
+    size_wh = tuple(options.size)
+    model = edge_ad.Model().add_template(*example(random, "hook", 64, size_wh), "hook", progress=None, **family)
+    template = model.templates[0]
     frames = [surface(random, size_wh) for _ in range(4)]
     frames[::2] = [plant(frame, shape("hook", 64), np.divide(size_wh, 3), 20) for frame in frames[::2]]
 
@@ -85,15 +85,13 @@ def main():
             "default search": inspector.inspect,
             "exhaustive, with its map": lambda frame: inspector.inspect(frame, exhaustive=True),
         }
+        contenders["default search, on the CPU"] = edge_ad.Inspector(model, "cpu").inspect
         if options.cpp:
             with tempfile.TemporaryDirectory() as folder:
                 model.save(f"{folder}/hook.ead")
                 native = NativeInspector(options.cpp, f"{folder}/hook.ead", backend=options.backend)
             assert all(abs(native.inspect(each).score - inspector.inspect(each).score) < 1e-3 for each in frames)
             contenders["default search, C++"] = native.inspect
-        finest = [tier.finest for tier in template.tiers]
-        engine = open_engine(options.backend, finest)
-        contenders["dense pass alone"] = lambda frame: (engine.load(frame), engine.peaks(finest))
         expected = inspector.inspect(frames[0], exhaustive=True).template_maps["hook"].max()
         for way in ("fft", "conv2d", "conv2d, fp16") if options.backend == "cuda" else ("fft", "conv2d"):
             search = TorchSearch(template, options.backend, way)

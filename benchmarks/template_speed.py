@@ -13,8 +13,10 @@ import cv2
 import numpy as np
 
 import edge_ad
-from planted import example, plant, shape, surface
+from planted import example, plant, scratched, shape, surface
 from template_accuracy import EXAMPLES
+
+PAPER_POSES = [(scale, angle) for scale in (1, 0.5, 0.25) for angle in (0, 45, 90)] * 2
 
 
 def opencv_family(frame, box, poses):
@@ -60,11 +62,19 @@ def main():
     if options.data:
         root = Path(options.data) / "cubes"
         image, box = edge_ad.read_image(root / EXAMPLES["cubes"][0]), EXAMPLES["cubes"][1]
-        family = opencv_family(image, box, [(s, a) for s in (1, 0.5, 0.25) for a in (0, 45, 90)] * 2)
+        family = opencv_family(image, box, PAPER_POSES)
         frames = [edge_ad.read_image(path) for path in sorted(root.glob("test/*/*"))[::2]]
         for title, good in (("cubes, calibrated", root / "train/good"), ("cubes, not calibrated", None)):
             compare(title, edge_ad.Model().add_template(image, box, "mark", good=good, progress=None), family, frames)
     random = np.random.default_rng(0)
+    image, box = scratched(random, (640, 480), 0, 150), (240, 231, 160, 18)
+    model = edge_ad.Model().add_template(image, box, "scratch", progress=None)
+    frames = [
+        each
+        for _ in range(4)
+        for each in (surface(random, (640, 480)), scratched(random, (640, 480), random.uniform(0, 180), 150))
+    ]
+    compare("a scratch in a box of 160 x 18", model, opencv_family(image, box, PAPER_POSES), frames)
     good = [surface(random, (1280, 1024)) for _ in range(12)]
     for name, calibration in itertools.product(("pit", "hook", "scratch"), ("not calibrated", "calibrated")):
         image, box = example(random, name, 64)

@@ -9,6 +9,7 @@ from edge_ad_runtime.aliases import Array, Size
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.pixels import size_of
+from edge_ad_runtime.placement import Box
 from edge_ad_runtime.templates.family import Template, least_tau
 from edge_ad_runtime.templates.native import core
 
@@ -17,12 +18,12 @@ from ..fitting.dataset import Images, Source, gather
 from ..workers import Workers
 from .boxing import Boxed, beside_cascade, in_view
 from .example import cut_examples, with_surroundings
-from .learning import Reading, calibrated, example_strengths, strengths_elsewhere
+from .learning import Reading, calibrated, example_strengths, self_calibrated
 from .poses import Poses
-from .thresholds import score, share_rate, with_fixed_thresholds, with_own_thresholds
+from .thresholds import score, share_rate, with_fixed_thresholds
 from .tiers import build_tier
 from .variants import Example
-from .views import Look, borne_blur, usual_size, with_view, without_defect
+from .views import Measures, borne_blur, usual_size, with_view, without_defect
 
 DEFAULT_ALPHA = 0.7
 # Shares of the example's contrast. Calibration lowers the thresholds as far as a high floor lowers faint matches.
@@ -88,14 +89,16 @@ def with_template(
     own = example_strengths(template, boxed.picture, boxed.selected)
     readings: list[Reading] = []
     if sources is None:
-        notes += _uncalibrated_advice(template, boxed, replaced)
+        fixed = template
         if scoring.tau is None:
-            elsewhere = strengths_elsewhere(template, boxed.picture, boxed.selected)
-            template = with_own_thresholds(template, own, elsewhere, examples[0].distances is not None)
+            template = self_calibrated(fixed, own, boxed.picture, boxed.selected, examples[0].distances is not None)
+        notes += _uncalibrated_advice(fixed, template, boxed, replaced)
     else:
         template, readings = calibrated(template, own, sources, boxed.framing, step, workers, notes)
-    looks = [each.look for each in readings] or [Look.of(without_defect(boxed.picture, boxed.selected), step)]
-    template = with_view(template, view_wh, step, looks, any_size)
+    measured = [each.measures for each in readings] or [
+        Measures.of(without_defect(boxed.picture, boxed.selected), step)
+    ]
+    template = with_view(template, view_wh, step, measured, any_size)
     templates = in_step([*others, replace(template, probe_frame=make_probe_match(template))], model)
     notes += _advice(templates[-1], own, readings)
     return templates, boxed.framing.width
@@ -154,14 +157,22 @@ def _check_name(name: str) -> None:
         raise InputError(f"the name {name!r} is taken: {', '.join(taken)} are edge-ad's own reasons")
 
 
-def _uncalibrated_advice(template: Template, boxed: Boxed, replaced: list[Template]) -> list[str]:
-    notes = []
-    found = core.Searcher([template]).find(boxed.picture, size_of(boxed.picture), False)[0]
-    boxes = [box for box, strongest, *_ in found if strongest > 1]
-    if elsewhere := sum(not boxed.selected[y : y + height, x : x + width].any() for x, y, width, height in boxes):
+def _uncalibrated_advice(fixed: Template, template: Template, boxed: Boxed, replaced: list[Template]) -> list[str]:
+    def elsewhere(searched: Template) -> list[Box]:
+        found = core.Searcher([searched]).find(boxed.picture, size_of(boxed.picture), False)[0]
+        boxes = [box for box, strongest, *_ in found if strongest > 1]
+        return [(x, y, w, h) for x, y, w, h in boxes if not boxed.selected[y : y + h, x : x + w].any()]
+
+    notes, before, after = [], elsewhere(fixed), elsewhere(template)
+    if after:
         notes.append(
-            f"The template also matches elsewhere in its own image (places: {elsewhere}). "
+            f"The template also matches elsewhere in its own image (places: {len(after)}). "
             "Unless those are defects, add it again with good images."
+        )
+    if len(before) > len(after):
+        notes.append(
+            f"Look-alikes elsewhere in its own image (places: {len(before) - len(after)}) were taken for good, and "
+            "raised the thresholds. If they are defects, add it again with good images."
         )
     if any(each.calibration for each in replaced):
         notes.append("This replaces the same example, which was calibrated; give good images to keep that.")

@@ -11,14 +11,14 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.pixels import size_of
-from edge_ad_runtime.templates.family import Template, strength
+from edge_ad_runtime.templates.family import Template, Tier, strength
 from edge_ad_runtime.templates.framing import Framing
 from edge_ad_runtime.templates.native import core
 
 from ..fitting.dataset import LEAST_IMAGES, Source, usual_depth
 from ..workers import Workers
-from .thresholds import with_usual_strengths
-from .views import Look, blank_light
+from .thresholds import twin_strength, with_own_thresholds, with_usual_strengths
+from .views import Measures, blank_light
 
 KEPT = (24, 10, 6, 4)  # more than inspection keeps, since every variant needs its own best
 FIRST_LOOK = 8  # images
@@ -29,7 +29,7 @@ class Reading:
     name: str
     digest: bytes
     bits: int
-    look: Look
+    measures: Measures
     strengths: list[Array]  # each variant's best, by tier
 
 
@@ -38,17 +38,25 @@ def example_strengths(template: Template, picture: Array, selected: Array) -> li
     return _best_strengths(core.Searcher([template], kept=KEPT).candidates(picture, (x, y, width, height)))
 
 
-def strengths_elsewhere(template: Template, picture: Array, selected: Array) -> list[float]:
-    """Each tier's best in the example's image, where none of its variants touches the box."""
-    distances = cv2.distanceTransform(1 - selected, cv2.DIST_C, 3)
-    strengths = []
+def self_calibrated(
+    template: Template, example: list[Array], picture: Array, selected: Array, has_outline: bool
+) -> Template:
+    """A pattern with no outline holds some of the part, so all its matches elsewhere are taken for look-alikes."""
+    own, defects = max(float(each.max()) for each in example), selected.copy()
+    if has_outline:
+        for tier, (places, found) in zip(template.tiers, core.Searcher([template]).candidates(picture), strict=True):
+            for place in places[strength(found.max(axis=1)) > twin_strength(own)]:
+                cv2.circle(defects, (place << tier.finest.level).tolist(), _reach(tier), 1, cv2.FILLED)
+    distances, rivals = cv2.distanceTransform(1 - defects, cv2.DIST_C, 3), []
     for tier in template.tiers:
-        apart = (distances > max(tier.finest.masks.shape[1:]) / 2 * 2**tier.finest.level).view(np.uint8)
+        apart = (distances > _reach(tier)).view(np.uint8)
         searcher = core.Searcher([replace(template, tiers=(tier,))], kept=KEPT)
-        strengths.append(
-            float(_best_strengths(searcher.candidates(picture, (0, 0, *size_of(picture)), apart))[0].max())
-        )
-    return strengths
+        rivals.append(float(_best_strengths(searcher.candidates(picture, (0, 0, *size_of(picture)), apart))[0].max()))
+    return with_own_thresholds(template, own, rivals)
+
+
+def _reach(tier: Tier) -> int:
+    return int(max(tier.finest.masks.shape[1:]) // 2 << tier.finest.level)
 
 
 def calibrated(
@@ -73,7 +81,9 @@ def calibrated(
                 strengths = _best_strengths(held.searcher.candidates(picture, *framing.area(size_of(picture))))
             except FrameError as error:
                 return f"{source.name}: {error}"
-            return Reading(source.name, hashlib.sha256(picture.data).digest(), bits, Look.of(picture, step), strengths)
+            return Reading(
+                source.name, hashlib.sha256(picture.data).digest(), bits, Measures.of(picture, step), strengths
+            )
 
         return workers.map(title, read, sources)
 
@@ -94,8 +104,8 @@ def calibrated(
 def _usable(readings: list[Reading], problems: list[str], notes: list[str]) -> list[Reading]:
     if len(problems) > len(readings):
         raise InputError(f"{len(problems)} of the good images cannot be used, such as {problems[0]}")
-    least = blank_light(np.median([each.look.light for each in readings] or [(0, 0)], axis=0))
-    blank = [each for each in readings if np.less(each.look.light, least).any()]
+    least = blank_light(np.median([each.measures.light for each in readings] or [(0, 0)], axis=0))
+    blank = [each for each in readings if np.less(each.measures.light, least).any()]
     problems += [f"{each.name}: the frame is nearly blank" for each in blank]
     distinct = list({each.digest: each for each in readings if each not in blank}.values())
     notes += [f"Skipped {problem}." for problem in problems]

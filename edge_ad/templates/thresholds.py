@@ -18,6 +18,7 @@ NOISE_DEVIATIONS = 6.0  # A normal value passes this once in a thousand million.
 OWN_SHARE = 0.75  # of the example's NCC with its own pattern
 RIVAL_MARGIN = 0.15  # in strength
 MOST_RAISED = 0.94  # of the fused score
+TWIN_SIMILARITY, TWIN_SHARE = 0.91, 0.8  # the same, and of the example's strength
 LEAST_SPREAD = 0.03  # of a strength, so that near-identical images do not put the threshold on top of them
 LEAST_PEAK_SPREAD = 0.5
 GUMBEL_SPREAD = 1.163  # what `centre_and_spread` gives for the standard distribution
@@ -36,21 +37,23 @@ def with_fixed_thresholds(template: Template, tau: float | None, usual_ncc: floa
     return replace(template, tiers=tuple(map(fixed, template.tiers)))
 
 
-def with_own_thresholds(
-    template: Template, example: Sequence[Array], elsewhere: Sequence[float], has_outline: bool
-) -> Template:
-    """Without good images, the rest of the example's image stands in for them. `elsewhere` is each tier's best there.
+def twin_strength(own: float) -> float:
+    """Whatever else in the example's image answers an outlined pattern this strongly is taken for another defect."""
+    return min(math.atanh(TWIN_SIMILARITY), TWIN_SHARE * own)
 
-    A defect that is faint beside its grain lowers the thresholds, as far as that rest allows. Look-alikes there raise
-    them only for a pattern with no outline, which holds some of the part: those of an outlined one may be defects.
+
+def with_own_thresholds(template: Template, own: float, rivals: Sequence[float]) -> Template:
+    """Without good images, the rest of the example's image stands in for them.
+
+    `own` is the example's strength and `rivals` each tier's best elsewhere. A defect that is faint beside its grain
+    lowers the thresholds, and look-alikes raise them.
     """
-    own = max(float(each.max()) for each in example)
     own_ncc = (math.tanh(own) - 1) / template.alpha + 1
     lowest = with_fixed_thresholds(template, None, min(OWN_SHARE * own_ncc, DEFAULT_NCC))
     tiers, raised = [], min(math.atanh(MOST_RAISED), own - RIVAL_MARGIN)
-    for usual, low, rival in zip(template.tiers, lowest.tiers, elsewhere, strict=True):
-        highest = usual.usual if has_outline else np.maximum(usual.usual, raised)
-        tiers.append(replace(usual, usual=_rounded(np.clip(rival + RIVAL_MARGIN, low.usual, highest))))
+    for fixed, low, rival in zip(template.tiers, lowest.tiers, rivals, strict=True):
+        usual = np.clip(rival + RIVAL_MARGIN, low.usual, np.maximum(fixed.usual, raised))
+        tiers.append(replace(fixed, usual=_rounded(usual)))
     return replace(template, tiers=tuple(tiers))
 
 

@@ -27,25 +27,28 @@ UNKNOWN_SCENE_SHARE = 0.1  # of the mean, where one example stands for frames of
 LEAST_BLANK_DEVIATION, MOST_BLANK_DEVIATION = 0.25, 4.0  # grey levels: a sensor's noise
 SMOOTH_FOCUS = 0.25  # of a picture with no edges
 FOCUS_SHARE = 0.5  # The limit is at most so far from that to the least sharp image.
+EDGE_SHARE = 0.3
 DETAIL_SHARE, DETAIL_MARGIN = 0.6, 0.03
-FLAT_MARGIN = 0.15
+FLAT_MARGIN, UNIFORM_MARGIN = 0.15, 0.25
 
 
 @dataclass(frozen=True)
-class Look:
+class Measures:
     """What one picture without the defect measures."""
 
     light: tuple[float, float]  # its mean and deviation
     focus: tuple[float, float]  # the least that it would allow, across and down
+    edges: list[float]
     detail: float
     flat: float
+    uniform: float
 
     @classmethod
-    def of(cls, picture: Array, step: int) -> "Look":
-        *sharp, detail, flat = core.texture(picture, step)
-        blurred = core.texture(cv2.GaussianBlur(picture, (0, 0), step), step)[:2]
+    def of(cls, picture: Array, step: int) -> "Measures":
+        sharp, edges, *shares = core.texture(picture, step)
+        blurred = core.texture(cv2.GaussianBlur(picture, (0, 0), step), step)[0]
         across, down = np.minimum(blurred, SMOOTH_FOCUS + FOCUS_SHARE * np.subtract(sharp, SMOOTH_FOCUS)).tolist()
-        return cls(core.survey(picture)[:2], (across, down), detail, flat)
+        return cls(core.survey(picture)[:2], (across, down), edges, *shares)
 
 
 def usual_size(sources: Sequence[Source], workers: Workers) -> Size | None:
@@ -92,22 +95,29 @@ def blank_light(lit: Array, mean_share: float = BLANK_SHARE) -> tuple[float, flo
     return mean_share * float(lit[0]), min(BLANK_SHARE * float(lit[1]), MOST_BLANK_DEVIATION)
 
 
-def with_view(template: Template, size_wh: Size | None, step: int, looks: Sequence[Look], any_size: bool) -> Template:
-    """`looks` are of the good images, or of the example alone. `any_size` was asked for, so the scene may be any."""
-    is_guess = len(looks) == 1 and any_size
+def with_view(
+    template: Template, size_wh: Size | None, step: int, measured: Sequence[Measures], any_size: bool
+) -> Template:
+    """`measured` are of the good images, or of the example alone. `any_size` was asked for, so the scene may be any."""
+    is_guess = len(measured) == 1 and any_size
     mean, deviation = blank_light(
-        np.min([look.light for look in looks], axis=0), UNKNOWN_SCENE_SHARE if is_guess else BLANK_SHARE
+        np.min([each.light for each in measured], axis=0), UNKNOWN_SCENE_SHARE if is_guess else BLANK_SHARE
     )
     view = View(least_wh=template.least_frame_wh)
     if size_wh:
         width, height = (math.ceil(side / max(SHRINKING * step, 2)) for side in size_wh)
         view = View(size_wh, (max(width - 1, 1), max(height - 1, 1)))
     if not is_guess:
-        across, down = np.min([look.focus for look in looks], axis=0).round(4).tolist()
-        view = replace(view, step=step, focus=(across, down))
+        across, down = np.min([each.focus for each in measured], axis=0).round(4).tolist()
+        edges = (EDGE_SHARE * np.min([each.edges for each in measured], axis=0)).round(5).tolist()
+        view = replace(view, step=step, focus=(across, down), edges=(edges[0], edges[1]))
     if not any_size:
-        detail = max(DETAIL_SHARE * min(look.detail for look in looks) - DETAIL_MARGIN, 0)
-        view = replace(view, detail=round(detail, 4), flat=round(max(look.flat for look in looks) + FLAT_MARGIN, 4))
+        detail = max(DETAIL_SHARE * min(each.detail for each in measured) - DETAIL_MARGIN, 0)
+        flat = max(each.flat for each in measured) + FLAT_MARGIN
+        uniform = max(each.uniform for each in measured) + UNIFORM_MARGIN
+        view = replace(view, detail=round(detail, 4), flat=round(flat, 4), uniform=round(uniform, 4))
     return replace(
-        template, view=view, blank_light=(mean, deviation if len(looks) > 1 else max(deviation, LEAST_BLANK_DEVIATION))
+        template,
+        view=view,
+        blank_light=(mean, deviation if len(measured) > 1 else max(deviation, LEAST_BLANK_DEVIATION)),
     )

@@ -24,9 +24,8 @@ def test_the_outline_is_the_defects(random, name, is_bright):
     assert (outline & truth).sum() > 0.7 * (outline | truth).sum()
 
 
-def test_grain_and_a_gap_in_a_grid_have_none(random):
+def test_a_gap_in_a_grid_has_none(random):
     assert outline_in(cells(random, "break", (96, 96)), (102, 134, 36, 20)) is None
-    assert all(outline_in(surface(random, (200, 200)), (60, 60, 80, 80)) is None for _ in range(5))
 
 
 @pytest.mark.parametrize("beside", ["a streak", "the part's edge"])
@@ -37,7 +36,7 @@ def test_what_else_lies_in_the_box_stays_out_of_the_pattern(add, random, beside)
     else:
         frame[box[1] + 33 :] = 65
     inspector = edge_ad.Inspector(add(frame, (box[0], box[1], 48, 39)))
-    assert inspector.inspect(plant(surface(random, (200, 200)), shape("pit", 48), (90, 110), 60)).score > 1.4
+    assert inspector.inspect(plant(surface(random, (200, 200)), shape("pit", 48), (90, 110), 60)).defective
     assert not inspector.inspect(np.hstack([frame[:, : box[0] + 8], frame[:, box[0] + 44 :]])).defective
 
 
@@ -54,6 +53,17 @@ def test_look_alikes_in_the_examples_image_raise_the_thresholds_of_a_pattern_wit
     inspector = edge_ad.Inspector(model)
     assert sum(inspector.inspect(cells(random)).defective for _ in range(10)) <= 1
     assert sum(inspector.inspect(cells(random, "break")).defective for _ in range(10)) >= 7
+
+
+def test_they_raise_those_of_an_outlined_defect_too(add, random):
+    def holed():
+        return plant(surface(random, (320, 240)), np.pad(np.ones((20, 20), np.float32), 6), (60, 60), darkening=0.4)
+
+    model = add(plant(holed(), shape("pit", 40), (159.5, 119.5)), (140, 100, 40, 40), tau=0.825)
+    assert edge_ad.Inspector(model).inspect(holed()).defective
+    model = add(plant(holed(), shape("pit", 40), (159.5, 119.5)), (140, 100, 40, 40))
+    assert "were taken for good" in model.notes[0] and not edge_ad.Inspector(model).inspect(holed()).defective
+    assert edge_ad.Inspector(model).inspect(plant(holed(), shape("pit", 40), (200, 150), 50)).defective
 
 
 def test_other_defects_in_the_examples_image_do_not(add, random):

@@ -238,7 +238,7 @@ NB_MODULE(_core, module) {
     module.def("texture", [](const Pixels& pixels, int step) {
         expect(step > 0, "expected a step above 0");
         const Texture found = texture(picture_of(pixels), step);
-        return std::tuple(found.focus[0], found.focus[1], found.detail, found.flat);
+        return std::tuple(found.focus, found.edges, found.detail, found.flat, found.uniform);
     });
     module.def("to_channel", [](const Pixels& pixels, const std::string& channel) {
         const Picture picture = picture_of(pixels);

@@ -59,8 +59,8 @@ def searched_size(source_wh: Size, views: Sequence[View], width: int, /) -> Size
 def survey(picture: Array, /) -> tuple[float, float, float]:
     """The mean of the brightest colour, the deviation of the most varied, and the share of neutral pixels."""
 
-def texture(picture: Array, step: int, /) -> tuple[float, float, float, float]:
-    """The focus across and down, the detail and the flat share."""
+def texture(picture: Array, step: int, /) -> tuple[list[float], list[float], float, float, float]:
+    """The focus and the edges, each across and down; the detail; the flat and the uniform share."""
 
 def to_channel(picture: Array, channel: str, /) -> Array: ...
 def tail_length(counts: Sequence[int], bright: bool, share: float, /) -> float: ...

@@ -88,8 +88,10 @@ class View:
     least_wh: Size = (1, 1)
     step: int = 0  # pixels between the samples that the rest is measured on; 0 leaves those checks out
     focus: tuple[float, float] = (0.0, 0.0)  # the least, across and down
+    edges: tuple[float, float] = (0.0, 0.0)  # the same
     detail: float = 0.0  # the least
     flat: float = 1.0  # the greatest share of the frame that has no detail at all
+    uniform: float = 1.0  # ... and that has nearly one level
 
 
 @dataclass(frozen=True, eq=False)

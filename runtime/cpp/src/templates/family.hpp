@@ -79,8 +79,8 @@ struct View {
     Size size;  // of no width, if any size is searched in its own pixels
     Size least;
     int step;
-    std::array<double, 2> focus;
-    double detail, flat;
+    std::array<double, 2> focus, edges;
+    double detail, flat, uniform;
 };
 
 struct Template {

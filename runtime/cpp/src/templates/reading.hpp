@@ -50,8 +50,14 @@ Tier read_tier(const Field& given) {
 
 template <class Field>
 View read_view(const Field& given) {
-    return {read_size(given["size_wh"]),        read_size(given["least_wh"]), given["step"].template as<int>(),
-            given["focus"].template as<Pair>(), read_number(given["detail"]), read_number(given["flat"])};
+    View view = {read_size(given["size_wh"]), read_size(given["least_wh"]), 0, {}, {}, 0, 0, 0};
+    fill(view.step, given["step"]);
+    fill(view.focus, given["focus"]);
+    fill(view.edges, given["edges"]);
+    fill(view.detail, given["detail"]);
+    fill(view.flat, given["flat"]);
+    fill(view.uniform, given["uniform"]);
+    return view;
 }
 
 template <class Field>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 
 #include "../errors.hpp"
 #include "../limits.hpp"
@@ -13,6 +14,7 @@ namespace {
 constexpr int SAMPLES = 64;  // along each side
 constexpr int LINES = 24, STRETCHES = 16;
 constexpr double FULL_CONTRAST = 0.15;  // of a stretch's range over the picture's mean
+constexpr double ONE_LEVEL = 0.06;  // the same, for a plain card with some noise
 constexpr double SAME_SIZE = 0.02, SAME_SHAPE = 0.03;
 
 // LINES rows or columns, one after the other. A value sums two by two pixels, to quiet the sensor's noise.
@@ -34,15 +36,16 @@ std::vector<int> sampled_lines(const Picture& picture, int step, bool is_down) {
     return values;
 }
 
-// Fourth powers, so that edges count for more than noise.
-double focus_of(const std::vector<int>& values) {
+// The typical change over one step and over four. By fourth powers, so that edges count for more than noise.
+std::pair<double, double> changes_of(const std::vector<int>& values) {
     const size_t count = values.size() / LINES;
     const auto fourth = [](double change) { return change * change * change * change; };
     double near = 0, far = 0;
     for (size_t line = 0; line < LINES; ++line)
         for (size_t at = line * count; at + 4 < (line + 1) * count; ++at)
             near += fourth(values[at + 2] - values[at + 1]), far += fourth(values[at + 4] - values[at]);
-    return far ? std::pow(near / far, 0.25) : 1;
+    const double changes = double(values.size() + 1);
+    return {std::pow(near / changes, 0.25), std::pow(far / changes, 0.25)};
 }
 
 [[noreturn]] void refuse(Size frame, const std::string& cause) {
@@ -82,10 +85,13 @@ Survey survey(const Picture& picture) {
 Texture texture(const Picture& picture, int step) {
     Texture found = {};
     std::vector<int> ranges;
+    int levels[256] = {};
     double sum = 0, count = 0;
     for (bool is_down : {false, true}) {
         const auto values = (picture.channels == 1 ? sampled_lines<1> : sampled_lines<3>)(picture, step, is_down);
-        found.focus[is_down] = focus_of(values);
+        for (int value : values) ++levels[picture.channels == 1 ? value / 4 : value / 12];
+        const auto [near, far] = changes_of(values);
+        found.focus[is_down] = far ? near / far : 1, found.edges[is_down] = near;
         const size_t length = values.size() / LINES, stretches = std::min<size_t>(STRETCHES, length / 4);
         for (size_t line = 0; line < LINES; ++line)
             for (size_t stretch = 0; stretch < stretches; ++stretch) {
@@ -95,11 +101,17 @@ Texture texture(const Picture& picture, int step) {
                 ranges.push_back(high - low), sum += high + low, count += 2;
             }
     }
+    const double mean = sum / std::max(count, 1.0) + 4 * picture.channels * DARK_LEVEL;
+    for (double& edges : found.edges) edges /= mean;
     for (int range : ranges) {
-        const double contrast = std::min(range / (FULL_CONTRAST * (sum / count + 4 * picture.channels * DARK_LEVEL)), 1.0);
+        const double contrast = std::min(range / (FULL_CONTRAST * mean), 1.0);
         found.detail += contrast * contrast / double(ranges.size());
         found.flat += (range == 0) / double(ranges.size());
     }
+    std::partial_sum(levels, levels + 256, levels);
+    const int width = int(ONE_LEVEL * mean / (4 * picture.channels)) + 1;
+    for (int level = 0; level < 256 && levels[255]; ++level)
+        found.uniform = std::max(found.uniform, double(levels[level] - (level < width ? 0 : levels[level - width])) / levels[255]);
     return found;
 }
 
@@ -135,8 +147,10 @@ const char* fault_of(const Picture& picture, const std::vector<Template>& templa
     for (const Template& each : templates) {
         if (!each.view.step) continue;
         const Texture found = texture(picture, each.view.step);
-        if (found.focus[0] < each.view.focus[0] || found.focus[1] < each.view.focus[1]) return "blurred";
-        if (found.detail < each.view.detail || found.flat > each.view.flat) return "blank";
+        const auto is_under = [](auto measured, auto least) { return measured[0] < least[0] || measured[1] < least[1]; };
+        if (is_under(found.focus, each.view.focus)) return "blurred";
+        if (found.detail < each.view.detail || found.flat > each.view.flat || found.uniform > each.view.uniform) return "blank";
+        if (is_under(found.edges, each.view.edges)) return "blurred";
     }
     return nullptr;
 }

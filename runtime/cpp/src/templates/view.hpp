@@ -13,9 +13,12 @@ struct Survey {
 
 // What some of its rows and columns say, sampled every `step` pixels.
 struct Texture {
-    std::array<double, 2> focus;  // across and down: the change over one step beside that over four; 0.25 if all is smooth
-    double detail;                // the share of stretches that have contrast
-    double flat;                  // ... and of those with one value throughout
+    // Across and down: the change over one step beside that over four, which is 0.25 where all is smooth. Noise raises
+    // that again once the edges are gone, so `edges` has the same change beside the picture's mean.
+    std::array<double, 2> focus, edges;
+    double detail;  // the share of stretches that have contrast
+    double flat;    // ... and of those with one value throughout
+    double uniform;  // the greatest share of samples that have nearly one level
 };
 
 Survey survey(const Picture& picture);
