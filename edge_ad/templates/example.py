@@ -101,13 +101,12 @@ def _around(selected: Array, margin: int) -> tuple[slice, slice]:
 
 
 def _worth_searching(shown: dict[str, float]) -> list[str]:
-    """Grey and the best colour channel, each if it shows enough. The next part may hide the defect in either."""
+    """Grey and the best colour channel, each if it shows enough, the better first. The next part may hide either."""
     colours = [name for name in shown if name != "grey"]
     colours.sort(key=lambda name: shown[name] * (SATURATION_BONUS if name == "saturation" else 1))
     least = max(LEAST_SHOWN * max(shown.values()), LEAST_DEVIATION)
-    return [name for name in ("grey", *colours[-1:]) if shown.get(name, 0) >= least] or [
-        max(shown, key=shown.__getitem__)
-    ]
+    worthy = [name for name in ("grey", *colours[-1:]) if shown.get(name, 0) >= least]
+    return sorted(worthy, key=shown.__getitem__, reverse=True) or [max(shown, key=shown.__getitem__)]
 
 
 def _pivot(plane: Array, mask: Array) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from ..fitting.calibration import MOST_REJECTS_FOR_DEFECTS, centre_and_spread, t
 from .variants import DENOISING_SIGMA
 
 DEFAULT_NCC = 0.75
+SECOND_NCC = 0.85  # in the channel that shows less of the example, where more of the part looks like it
 MOST_DEFAULT_NCC = 0.98
 NOISE_DEVIATIONS = 6.0  # A normal value passes this once in a thousand million.
 OWN_SHARE = 0.75  # of the example's NCC with its own pattern
@@ -30,7 +31,8 @@ def with_fixed_thresholds(template: Template, tau: float | None, usual_ncc: floa
 
     def fixed(tier: Tier) -> Tier:
         freedoms = tier.finest.moments[0] / (4 * math.pi * DENOISING_SIGMA**2)  # denoising ties so many pixels together
-        ncc = np.tanh(NOISE_DEVIATIONS / np.sqrt(np.maximum(freedoms - 3, 1))).clip(usual_ncc, MOST_DEFAULT_NCC)
+        least = usual_ncc if tier.finest.channel == template.channels[0] else max(usual_ncc, SECOND_NCC)
+        ncc = np.tanh(NOISE_DEVIATIONS / np.sqrt(np.maximum(freedoms - 3, 1))).clip(least, MOST_DEFAULT_NCC)
         taus = 1 - template.alpha * (1 - ncc) if tau is None else np.full_like(ncc, tau)
         return replace(tier, usual=_rounded(strength(taus)), spread=0.0)
 

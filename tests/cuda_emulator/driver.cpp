@@ -89,7 +89,7 @@ template <Memory& allocations>
 int allocate(char** address, size_t size) {
     return in_context([&] {
         if (spoils()) return CAPTURE_UNSUPPORTED;
-        size_t padded = (size + 7) / 8 * 8, pages = whole_pages(padded);
+        size_t padded = (size + 15) / 16 * 16, pages = whole_pages(padded);
         auto start = static_cast<char*>(mmap(nullptr, pages + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
         if (!size || start == MAP_FAILED) return size ? OUT_OF_MEMORY : INVALID_VALUE;
         mprotect(start + PAGE, pages, PROT_READ | PROT_WRITE);

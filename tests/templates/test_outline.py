@@ -57,7 +57,7 @@ def test_look_alikes_in_the_examples_image_raise_the_thresholds_of_a_pattern_wit
 
 def test_they_raise_those_of_an_outlined_defect_too(add, random):
     def holed():
-        return plant(surface(random, (320, 240)), np.pad(np.ones((20, 20), np.float32), 6), (60, 60), darkening=0.4)
+        return plant(surface(random, (320, 240)), np.pad(np.tri(20, dtype=np.float32), 6), (60, 60))
 
     model = add(plant(holed(), shape("pit", 40), (159.5, 119.5)), (140, 100, 40, 40), tau=0.825)
     assert edge_ad.Inspector(model).inspect(holed()).defective

@@ -46,14 +46,16 @@ struct Attribute {
     Bytes bytes() const {
         const Pixels array = as<Pixels>();
         expect(array.ndim() == 3, "a template's shape is not valid");
-        return {{array.data(), array.data() + array.size()}, {int(array.shape(0)), int(array.shape(1)), int(array.shape(2))}};
+        return {{array.data(), array.data() + array.size()},
+                {int(array.shape(0)), int(array.shape(1)), int(array.shape(2))}};
     }
 
     nb::object value;
 };
 
 Picture picture_of(const Pixels& array) {
-    expect(array.size() && (array.ndim() == 2 || (array.ndim() == 3 && array.shape(2) == 3)), "expected a mono or BGR picture");
+    expect(array.size() && (array.ndim() == 2 || (array.ndim() == 3 && array.shape(2) == 3)),
+           "expected a mono or BGR picture");
     const int channels = array.ndim() == 2 ? 1 : 3;
     return {array.data(), int(array.shape(1)), int(array.shape(0)), channels, array.shape(1) * channels};
 }
@@ -62,7 +64,13 @@ Area area_of(const std::optional<Corner>& box, const Mask& mask) {
     if (!box) return {};
     const auto [x, y, width, height] = *box;
     expect(width > 0 && height > 0 && (!mask || mask->size()), "the area is empty");
-    return {x, y, width, height, mask ? mask->data() : nullptr, mask ? int(mask->shape(1)) : 0, mask ? int(mask->shape(0)) : 0};
+    return {x,
+            y,
+            width,
+            height,
+            mask ? mask->data() : nullptr,
+            mask ? int(mask->shape(1)) : 0,
+            mask ? int(mask->shape(0)) : 0};
 }
 
 template <class Value>
@@ -93,8 +101,9 @@ public:
         : templates_(read_templates(Attribute{templates})), threshold_(threshold) {
         Query query = {threshold};
         if (kept) query.kept = *kept;
-        expect(!templates_.empty() && !query.kept.empty() && *std::min_element(query.kept.begin(), query.kept.end()) > 0,
-               "there is nothing to search for");
+        expect(
+            !templates_.empty() && !query.kept.empty() && *std::min_element(query.kept.begin(), query.kept.end()) > 0,
+            "there is nothing to search for");
         const char* image = kernels ? kernels->c_str() : nullptr;
         const nb::gil_scoped_release released;
         for (bool is_exhaustive : {false, true})
@@ -102,8 +111,8 @@ public:
         engine_ = (image ? open_cuda(templates_, image) : open_cpu(templates_, threads, instructions))();
     }
 
-    nb::tuple find(const Pixels& pixels, Sides source, bool is_alone, const std::optional<Corner>& box, const Mask& mask,
-                   bool is_exhaustive) {
+    nb::tuple find(const Pixels& pixels, Sides source, bool is_alone, const std::optional<Corner>& box,
+                   const Mask& mask, bool is_exhaustive) {
         const Picture picture = picture_of(pixels);
         const Area area = area_of(box, mask);
         std::vector<Map> maps;
@@ -144,7 +153,8 @@ public:
     }
 
     std::array<double, 3> best_in_probe() {
-        const Best best = with_engine([&](Engine& engine) { return templates::best_in_probe(templates_[0], engine, false); });
+        const Best best =
+            with_engine([&](Engine& engine) { return templates::best_in_probe(templates_[0], engine, false); });
         return {best.similarity, best.x, best.y};
     }
 
@@ -210,9 +220,10 @@ NB_MODULE(_core, module) {
                       const std::optional<std::vector<int>>&>(),
              "templates"_a, "threshold"_a = 1.0, "threads"_a = 1, "kernels"_a = nb::none(), "instructions"_a = "",
              "kept"_a = nb::none())
-        .def("find", &Searcher::find, "picture"_a, "source_wh"_a, "is_alone"_a, "box"_a = nb::none(), "mask"_a = nb::none(),
+        .def("find", &Searcher::find, "picture"_a, "source_wh"_a, "is_alone"_a, "box"_a = nb::none(),
+             "mask"_a = nb::none(), "exhaustive"_a = false)
+        .def("candidates", &Searcher::candidates, "picture"_a, "box"_a = nb::none(), "mask"_a = nb::none(),
              "exhaustive"_a = false)
-        .def("candidates", &Searcher::candidates, "picture"_a, "box"_a = nb::none(), "mask"_a = nb::none(), "exhaustive"_a = false)
         .def("best_in_probe", &Searcher::best_in_probe)
         .def("probe_differences", &Searcher::probe_differences)
         .def("check_against_cpu", &Searcher::check_against_cpu)
@@ -243,7 +254,8 @@ NB_MODULE(_core, module) {
     module.def("to_channel", [](const Pixels& pixels, const std::string& channel) {
         const Picture picture = picture_of(pixels);
         std::vector<u8> values(size_t(picture.width) * picture.height);
-        usable_loops()[0]->to_channel(picture.pixels, picture.channels, channel_named(channel), int(values.size()), values.data());
+        usable_loops()[0]->to_channel(picture.pixels, picture.channels, channel_named(channel), int(values.size()),
+                                      values.data());
         return as_array(std::move(values), picture.height, picture.width);
     });
     module.def("tail_length", [](const std::array<u32, 256>& counts, bool bright, double share) {

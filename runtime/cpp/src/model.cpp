@@ -25,7 +25,8 @@ void read_model(const std::string& path, Model& model) {
     if (!manifest["cascade"].is_null())
         model.cascade = std::make_unique<Cascade>(archive, manifest["cascade"], has_templates, model.threshold);
     if (has_templates)
-        model.detector = std::make_unique<TemplateDetector>(manifest, model.cascade ? &model.cascade->frames : nullptr, model.threshold);
+        model.detector = std::make_unique<TemplateDetector>(manifest, model.cascade ? &model.cascade->frames : nullptr,
+                                                            model.threshold);
     if (!model.cascade && !model.detector) fail(EDGE_AD_MODEL_ERROR, "it is empty: fit it, or add a template");
 }
 

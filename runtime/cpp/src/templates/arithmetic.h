@@ -15,7 +15,8 @@ using u8 = unsigned char;
 using u32 = unsigned int;
 using u64 = unsigned long long;
 
-constexpr int DARK_LEVEL = 16;  // Contrast is a deviation over the mean plus this, so that noise in the black has little.
+constexpr int DARK_LEVEL =
+    16;  // Contrast is a deviation over the mean plus this, so that noise in the black has little.
 constexpr float LEAST_PEAK = 0.02f;
 constexpr int STEPS = 9;  // the places within a pixel, row by row
 constexpr int MOST_PATTERNS = 256;
@@ -123,7 +124,8 @@ EAD_SHARED int climb(Candidate& candidate, const float* scores, const int* steps
         if (scores[pattern] > scores[best]) best = pattern;
         may_match |= scores[pattern] >= needed[pattern];
     }
-    const int x = clamped(candidate.x + steps[best] % 3 - 1, width), y = clamped(candidate.y + steps[best] / 3 - 1, height);
+    const int x = clamped(candidate.x + steps[best] % 3 - 1, width),
+              y = clamped(candidate.y + steps[best] / 3 - 1, height);
     candidate = {x, y, scores[best], !is_inspected(area, x, y, level) ? OUTSIDE : may_match ? MAY_MATCH : WEAK};
     return best;
 }

@@ -110,10 +110,13 @@ public:
         for (size_t stage = 1;; ++stage) {
             std::vector<Batch> batches;
             for (size_t route = 0; route < routes.size(); ++route)
-                if (stage < routes[route].stages.size()) add_batches(routes[route], int(route), stage, lists[route], batches);
+                if (stage < routes[route].stages.size())
+                    add_batches(routes[route], int(route), stage, lists[route], batches);
             if (batches.empty()) return arrivals;
-            workers_.run(batches.size(), [&](size_t task) { compare(batches[task], routes[batches[task].route], stage, area); });
-            for (Batch& batch : batches) std::move(batch.arrivals.begin(), batch.arrivals.end(), std::back_inserter(arrivals));
+            workers_.run(batches.size(),
+                         [&](size_t task) { compare(batches[task], routes[batches[task].route], stage, area); });
+            for (Batch& batch : batches)
+                std::move(batch.arrivals.begin(), batch.arrivals.end(), std::back_inserter(arrivals));
         }
     }
 
@@ -130,20 +133,23 @@ private:
         std::vector<Arrival> arrivals;
     };
 
-    std::vector<std::vector<Candidate>> find_peaks(const std::vector<Route>& routes, const Area& area, std::vector<Map>* maps) {
+    std::vector<std::vector<Candidate>> find_peaks(const std::vector<Route>& routes, const Area& area,
+                                                   std::vector<Map>* maps) {
         std::vector<Band> bands;
         if (maps) maps->clear();
         for (size_t route = 0; route < routes.size(); ++route) {
             const Plane& plane = pyramid_.plane_of(*routes[route].stages[0].bank);
             for (int top = 0; top < plane.height; top += BAND_ROWS) bands.push_back({route, top, {}});
-            if (maps) maps->push_back({{plane.width, plane.height}, std::vector<float>(size_t(plane.width) * plane.height)});
+            if (maps)
+                maps->push_back({{plane.width, plane.height}, std::vector<float>(size_t(plane.width) * plane.height)});
         }
         workers_.run(bands.size(), [&](size_t task) {
             Band& band = bands[task];
             scan(band, routes[band.route].stages[0], area, maps ? (*maps)[band.route].scores.data() : nullptr);
         });
         std::vector<std::vector<Candidate>> lists(routes.size());
-        for (const Band& band : bands) lists[band.route].insert(lists[band.route].end(), band.peaks.begin(), band.peaks.end());
+        for (const Band& band : bands)
+            lists[band.route].insert(lists[band.route].end(), band.peaks.begin(), band.peaks.end());
         return lists;
     }
 
@@ -181,7 +187,8 @@ private:
         return std::max({highest(rows[0]), highest(rows[1]), highest(rows[2])}) == rows[1][x];
     }
 
-    void add_batches(const Route& route, int number, size_t stage, std::vector<Candidate>& list, std::vector<Batch>& batches) const {
+    void add_batches(const Route& route, int number, size_t stage, std::vector<Candidate>& list,
+                     std::vector<Batch>& batches) const {
         const Stage& last = route.stages[stage - 1];
         const Bank& bank = *route.stages[stage].bank;
         keep_worthy(list, last.kept, pyramid_.plane_of(*last.bank).width);
@@ -203,7 +210,8 @@ private:
             const Candidate start = *each;
             copy_window(plane, bank.size, start.x, start.y, window.data());
             for (int index = 0; index < patterns; ++index)
-                steps[index] = loops_.compare(window.data(), cut.pitch, cut.pieces(index), bank.patterns[index], bank.floor, scores[index]);
+                steps[index] = loops_.compare(window.data(), cut.pitch, cut.pieces(index), bank.patterns[index],
+                                              bank.floor, scores[index]);
             const int best = climb(*each, scores.data(), steps.data(), route.stages[stage].needed.data(), patterns,
                                    plane.width, plane.height, bank.level, area);
             if (stage + 1 < route.stages.size() || each->prospect == OUTSIDE) continue;

@@ -38,7 +38,8 @@ void* driver_function(const char* name) {
 
 template <class... Arguments>
 struct Function {
-    Function(const char* named) : name(named), unchecked(reinterpret_cast<int (*)(Arguments...)>(driver_function(name))) {}
+    Function(const char* named)
+        : name(named), unchecked(reinterpret_cast<int (*)(Arguments...)>(driver_function(name))) {}
     void operator()(Arguments... arguments) const {
         if (const int status = unchecked(arguments...))
             fail(EDGE_AD_BACKEND_ERROR, name, " failed with CUDA error ", status);
@@ -66,8 +67,8 @@ struct Driver {
     Function<void*> free = "cuMemFree", free_pinned = "cuMemFreeHost";
     Function<void*, const void*, size_t, void*> upload = "cuMemcpyHtoDAsync", download = "cuMemcpyDtoHAsync";
     Function<void*, unsigned char, size_t, void*> set = "cuMemsetD8Async";
-    Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**> launch =
-        "cuLaunchKernel";
+    Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**>
+        launch = "cuLaunchKernel";
 };
 
 const Driver& driver() {
@@ -138,9 +139,13 @@ void* CudaStream::reserve(Held& held, size_t bytes, bool is_pinned) {
     return address;
 }
 
-void CudaStream::upload(void* target, const void* source, size_t bytes) { driver().upload(target, source, bytes, stream_); }
+void CudaStream::upload(void* target, const void* source, size_t bytes) {
+    driver().upload(target, source, bytes, stream_);
+}
 
-void CudaStream::download(void* target, const void* source, size_t bytes) { driver().download(target, source, bytes, stream_); }
+void CudaStream::download(void* target, const void* source, size_t bytes) {
+    driver().download(target, source, bytes, stream_);
+}
 
 void CudaStream::clear(void* target, size_t bytes) { driver().set(target, 0, bytes, stream_); }
 

@@ -23,7 +23,8 @@ int whole_words(int bytes) { return (bytes + 3) / 4 * 4; }
 
 // Every bank's words and patterns.
 struct Uploaded {
-    Uploaded(const std::vector<Template>& templates, const void* kernels) : memory(std::make_shared<CudaContext>(kernels)) {
+    Uploaded(const std::vector<Template>& templates, const void* kernels)
+        : memory(std::make_shared<CudaContext>(kernels)) {
         const CudaContext::Scope scope(*memory.context);
         for (const Template& owner : templates)
             for (const Tier& tier : owner.tiers) {
@@ -51,7 +52,8 @@ struct Uploaded {
 
 class CudaEngine : public Engine {
 public:
-    explicit CudaEngine(std::shared_ptr<const Uploaded> uploaded) : uploaded_(std::move(uploaded)), stream_(uploaded_->memory.context) {}
+    explicit CudaEngine(std::shared_ptr<const Uploaded> uploaded)
+        : uploaded_(std::move(uploaded)), stream_(uploaded_->memory.context) {}
 
     std::vector<Arrival> descend(const Picture& picture, const std::vector<Route>& routes, const Area& area,
                                  std::vector<Map>* maps) override {
@@ -63,7 +65,10 @@ public:
         std::vector<Arrival> arrivals;
         for (const gpu::Report* each = reports_; each < reports_ + reported_; ++each) {
             const Tier& tier = *routes.at(each->route).tier;
-            arrivals.push_back({each->route, each->x, each->y, density_score(each->counts, tier.tail),
+            arrivals.push_back({each->route,
+                                each->x,
+                                each->y,
+                                density_score(each->counts, tier.tail),
                                 {each->scores, each->scores + tier.angles.size()}});
         }
         return arrivals;
@@ -118,7 +123,8 @@ private:
         if (picture.channels == 1 && channel == GREY) return plane;
         const int pixels = picture.width * picture.height;
         plane.origin = stream_.on_device<u8>("channel", pixels);
-        stream_.launch("to_channel", blocks_for(pixels), 1, gpu::THREADS, frame, picture.channels, channel, pixels, plane.origin);
+        stream_.launch("to_channel", blocks_for(pixels), 1, gpu::THREADS, frame, picture.channels, channel, pixels,
+                       plane.origin);
         return plane;
     }
 
@@ -126,7 +132,8 @@ private:
     void plan(const std::vector<Route>& routes, size_t stages, u32* counts) {
         std::vector<float> needed;
         for (const Route& route : routes)
-            for (const Stage& stage : route.stages) needed.insert(needed.end(), stage.needed.begin(), stage.needed.end());
+            for (const Stage& stage : route.stages)
+                needed.insert(needed.end(), stage.needed.begin(), stage.needed.end());
         const float* next_needed = staged_copy("needed", needed.data(), needed.size());
         jobs_.assign(stages * routes.size(), {});
         for (size_t route = 0; route < routes.size(); ++route) {
@@ -139,9 +146,19 @@ private:
                 const Bank& bank = *own[stage].bank;
                 const auto [words, patterns] = uploaded_->banks.at(&bank);
                 const size_t number = stage * routes.size() + route;
-                jobs_[number] = {planes_.at({bank.channel, bank.level}), words, patterns, int(bank.patterns.size()),
-                                 bank.level, bank.floor, own[stage].kept, next_needed, scores,
-                                 lists + stage % 2 * capacity, counts + number, capacity, stage + 1 == own.size()};
+                jobs_[number] = {planes_.at({bank.channel, bank.level}),
+                                 words,
+                                 patterns,
+                                 int(bank.patterns.size()),
+                                 bank.level,
+                                 bank.floor,
+                                 own[stage].kept,
+                                 next_needed,
+                                 scores,
+                                 lists + stage % 2 * capacity,
+                                 counts + number,
+                                 capacity,
+                                 stage + 1 == own.size()};
                 next_needed += own[stage].needed.size();
             }
         }
@@ -171,7 +188,8 @@ private:
         reported_ = fetched[total];
         for (size_t route = 0; route < rows; ++route)
             if (fetched[route] > jobs_[route].capacity) {
-                if (std::exchange(pixels_a_peak_, 1) == 1) fail(EDGE_AD_BACKEND_ERROR, "the GPU found more peaks than pixels");
+                if (std::exchange(pixels_a_peak_, 1) == 1)
+                    fail(EDGE_AD_BACKEND_ERROR, "the GPU found more peaks than pixels");
                 return false;
             }
         if (reported_ <= most_reports_) return true;
@@ -200,7 +218,9 @@ private:
 }  // namespace
 
 EngineMaker open_cuda(const std::vector<Template>& templates, const void* kernels) {
-    return [uploaded = std::make_shared<const Uploaded>(templates, kernels)] { return std::make_unique<CudaEngine>(uploaded); };
+    return [uploaded = std::make_shared<const Uploaded>(templates, kernels)] {
+        return std::make_unique<CudaEngine>(uploaded);
+    };
 }
 
 }  // namespace ead::templates

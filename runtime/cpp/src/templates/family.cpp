@@ -84,7 +84,8 @@ void check(const Template& given) {
     const auto [height, width, channels] = probe.picture.shape;
     expect(!probe.zoom || (channels == 3 && double(height) * width * probe.zoom * probe.zoom <= MAX_FRAME_PIXELS),
            "a template's probe frame is not valid");
-    expect(double(given.view.size.width) * given.view.size.height <= MAX_FRAME_PIXELS, "a template's view is too large");
+    expect(double(given.view.size.width) * given.view.size.height <= MAX_FRAME_PIXELS,
+           "a template's view is too large");
 }
 
 }  // namespace ead::templates

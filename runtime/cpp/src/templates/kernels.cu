@@ -10,9 +10,11 @@ __device__ inline int thread_number() { return blockIdx.x * blockDim.x + threadI
 template <int Places>
 __device__ inline void add_word(Sums* sums, const Plane& plane, int x, int y, Word word) {
     const int left = x + word.x, skew = left & 3;
-    const u32* window = reinterpret_cast<const u32*>(plane.origin + (long long)(y + word.y) * plane.pitch + left - skew);
+    const u32* window =
+        reinterpret_cast<const u32*>(plane.origin + (long long)(y + word.y) * plane.pitch + left - skew);
     const u32 middle = __ldg(window + 1);
-    const u32 low = __funnelshift_r(__ldg(window), middle, 8 * skew), high = __funnelshift_r(middle, __ldg(window + 2), 8 * skew);
+    const u32 low = __funnelshift_r(__ldg(window), middle, 8 * skew),
+              high = __funnelshift_r(middle, __ldg(window + 2), 8 * skew);
 #pragma unroll
     for (int place = 0; place < Places; ++place) {
         const u32 seen = __funnelshift_r(low, high, 8 * place) & word.mask;
@@ -70,7 +72,8 @@ extern "C" __global__ void dense_ncc(const Job* jobs) {
 
 extern "C" __global__ void find_peaks(const Job* jobs, Area area) {
     const Job& job = jobs[blockIdx.y];
-    const int width = job.plane.width, height = job.plane.height, x = thread_number() % width, y = thread_number() / width;
+    const int width = job.plane.width, height = job.plane.height, x = thread_number() % width,
+              y = thread_number() / width;
     if (y >= height) return;
     const float score = job.scores[y * width + x];
     if (score < LEAST_PEAK) return;
@@ -152,7 +155,8 @@ __device__ inline void count_levels(const Job& job, Candidate place, Pattern pat
     __syncthreads();
 }
 
-// Tries every pattern within a pixel of each candidate, and reports those that have arrived. A block takes one at a time.
+// Tries every pattern within a pixel of each candidate, and reports those that have arrived. A block takes one at a
+// time.
 extern "C" __global__ void __launch_bounds__(GROUP_THREADS) compare(const Job* jobs, Area area, Reports reports) {
     __shared__ Sums sums[MOST_PATTERNS][STEPS];
     __shared__ float scores[MOST_PATTERNS];
@@ -165,10 +169,12 @@ extern "C" __global__ void __launch_bounds__(GROUP_THREADS) compare(const Job* j
     for (u32 index = blockIdx.x; index < count; index += gridDim.x) {
         Candidate candidate = job.list[index];
         sum_around(job, candidate, sums);
-        if (thread < job.pattern_count) steps[thread] = best_step<long long>(sums[thread], job.patterns[thread], job.floor, scores[thread]);
+        if (thread < job.pattern_count)
+            steps[thread] = best_step<long long>(sums[thread], job.patterns[thread], job.floor, scores[thread]);
         __syncthreads();
         if (thread == 0) {
-            best = climb(candidate, scores, steps, job.needed, job.pattern_count, job.plane.width, job.plane.height, job.level, area);
+            best = climb(candidate, scores, steps, job.needed, job.pattern_count, job.plane.width, job.plane.height,
+                         job.level, area);
             job.list[index] = moved = candidate;
             slot = job.is_last && candidate.prospect != OUTSIDE ? atomicAdd(reports.count, 1u) : reports.capacity;
         }

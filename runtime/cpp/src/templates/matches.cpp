@@ -8,7 +8,7 @@
 namespace ead::templates {
 namespace {
 
-constexpr double SAME_PLACE = 0.5;  // Two boxes show one defect if they share this much of the smaller.
+constexpr double SAME_PLACE = 0.5;   // Two boxes show one defect if they share this much of the smaller.
 constexpr double SIZE_BONUS = 0.02;  // for twice the scale: a short piece of a scratch matches as well as the whole
 constexpr double MOST_HALO = 4;      // The cascade's box of a defect is up to so many times as long as the defect.
 constexpr double MOST_SIMILARITY = 0.999;  // keeps the score of a perfect match finite
@@ -19,7 +19,9 @@ struct Edges {
     double left, top, right, bottom;
 };
 
-Edges edges_of(Box box) { return {double(box.x), double(box.y), double(box.x + box.width), double(box.y + box.height)}; }
+Edges edges_of(Box box) {
+    return {double(box.x), double(box.y), double(box.x + box.width), double(box.y + box.height)};
+}
 
 bool is_same_place(Edges a, Edges b) {
     const Edges shared = {std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right),
@@ -29,7 +31,9 @@ bool is_same_place(Edges a, Edges b) {
 
 // At least one pixel, inside the frame.
 Box box_within(Size frame, Edges edges) {
-    const auto within = [](double at, int least, int most) { return int(std::fmin(std::fmax(std::rint(at), least), most)); };
+    const auto within = [](double at, int least, int most) {
+        return int(std::fmin(std::fmax(std::rint(at), least), most));
+    };
     const int x = within(edges.left, 0, frame.width - 1), y = within(edges.top, 0, frame.height - 1);
     return {x, y, within(edges.right, x + 1, frame.width) - x, within(edges.bottom, y + 1, frame.height) - y};
 }

@@ -16,7 +16,8 @@ void lay_out(Plane& plane, int width, int height, int border) {
 
 // `source_row` is asked for rows that never go back by more than four.
 template <class SourceRow>
-void smooth_rows(const Plane& plane, int top, int bottom, Size source, int step, const Loops& loops, SourceRow source_row) {
+void smooth_rows(const Plane& plane, int top, int bottom, Size source, int step, const Loops& loops,
+                 SourceRow source_row) {
     std::vector<unsigned short> sums(source.width + 4);
     for (int y = top; y < bottom; ++y) {
         const u8* rows[5];
@@ -26,7 +27,9 @@ void smooth_rows(const Plane& plane, int top, int bottom, Size source, int step,
         std::memset(row - plane.border, row[0], plane.border);
         std::memset(row + plane.width, row[plane.width - 1], plane.border);
     }
-    const auto repeat = [&](int from, int to) { std::memcpy(plane.row(to) - plane.border, plane.row(from) - plane.border, plane.pitch); };
+    const auto repeat = [&](int from, int to) {
+        std::memcpy(plane.row(to) - plane.border, plane.row(from) - plane.border, plane.pitch);
+    };
     for (int beyond = 1; beyond <= plane.border; ++beyond) {
         if (top == 0) repeat(0, -beyond);
         if (bottom == plane.height) repeat(bottom - 1, bottom - 1 + beyond);
@@ -60,7 +63,8 @@ void Pyramid::build(const Picture& picture, const std::vector<Route>& routes, co
     workers.run(channels.size(), [&](size_t task) {
         for (int level = 1; reaches.count({channels[task], level}); ++level) {
             const Plane &finer = planes_.at({channels[task], level - 1}), &plane = planes_.at({channels[task], level});
-            smooth_rows(plane, 0, plane.height, {finer.width, finer.height}, 2, loops, [&](int y) { return finer.row(y); });
+            smooth_rows(plane, 0, plane.height, {finer.width, finer.height}, 2, loops,
+                        [&](int y) { return finer.row(y); });
         }
     });
 }

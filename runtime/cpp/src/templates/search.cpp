@@ -17,11 +17,13 @@ std::vector<Route> routes_of(const Template& owner, const Query& query) {
         Route& route = routes.emplace_back(Route{&owner, &tier, {}});
         for (const Bank* bank : banks) {
             const size_t depth = size_t(banks[0]->level - bank->level);
-            Stage& stage = route.stages.emplace_back(Stage{bank, {}, query.kept[std::min(depth, query.kept.size() - 1)]});
+            Stage& stage =
+                route.stages.emplace_back(Stage{bank, {}, query.kept[std::min(depth, query.kept.size() - 1)]});
             for (size_t variant = 0; variant < tier.angles.size(); ++variant) {
                 // The least NCC with which the variant matches, when the density score is full.
                 const double limit = query.is_calibrated ? owner.limit(tier, variant) : owner.least_limit();
-                stage.needed.push_back(float(((std::tanh(query.threshold * limit) - 1) / owner.alpha + 1) * bank->slack));
+                stage.needed.push_back(
+                    float(((std::tanh(query.threshold * limit) - 1) / owner.alpha + 1) * bank->slack));
             }
         }
         std::vector<float>& first = route.stages[0].needed;

@@ -27,7 +27,8 @@ struct Zoomed {
 // Every number that an exhaustive search of a small frame gives.
 std::vector<double> answers(const Template& owner, Engine& engine) {
     Bytes blocks = {std::vector<u8>(5 * 6 * 3), {5, 6, 3}};
-    std::generate(blocks.values.begin(), blocks.values.end(), [random = std::mt19937()]() mutable { return u8(random()); });
+    std::generate(blocks.values.begin(), blocks.values.end(),
+                  [random = std::mt19937()]() mutable { return u8(random()); });
     const std::vector<Route> routes = {routes_of(owner, {1, true})[0]};
     std::vector<Map> maps;
     std::vector<double> numbers;
@@ -60,7 +61,8 @@ double probe_difference(const Template& owner, Engine& engine) {
 void check_probes(const std::vector<Template>& templates, Engine& engine) {
     for (const Template& each : templates)
         if (!(probe_difference(each, engine) <= PROBE_TOLERANCE))
-            fail(EDGE_AD_BACKEND_ERROR, "the template '", each.name, "' is not found in its probe frame as it should be");
+            fail(EDGE_AD_BACKEND_ERROR, "the template '", each.name,
+                 "' is not found in its probe frame as it should be");
 }
 
 void check_against_cpu(const std::vector<Template>& templates, Engine& engine) {

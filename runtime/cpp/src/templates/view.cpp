@@ -14,7 +14,7 @@ namespace {
 constexpr int SAMPLES = 64;  // along each side
 constexpr int LINES = 24, STRETCHES = 16;
 constexpr double FULL_CONTRAST = 0.15;  // of a stretch's range over the picture's mean
-constexpr double ONE_LEVEL = 0.06;  // the same, for a plain card with some noise
+constexpr double ONE_LEVEL = 0.06;      // the same, for a plain card with some noise
 constexpr double SAME_SIZE = 0.02, SAME_SHAPE = 0.03;
 
 // LINES rows or columns, one after the other. A value sums two by two pixels, to quiet the sensor's noise.
@@ -71,13 +71,15 @@ Survey survey(const Picture& picture) {
     for (int y = 0; y < picture.height; y += down)
         for (int x = 0; x < picture.width; x += across, ++count) {
             const u8* pixel = picture.row(y) + size_t(x) * picture.channels;
-            for (int colour = 0; colour <= last; ++colour) sums[colour] += pixel[colour], squares[colour] += pixel[colour] * pixel[colour];
+            for (int colour = 0; colour <= last; ++colour)
+                sums[colour] += pixel[colour], squares[colour] += pixel[colour] * pixel[colour];
             neutral += pixel[0] == pixel[last / 2] && pixel[0] == pixel[last];
         }
     Survey found = {0, 0, double(neutral) / count};
     for (int colour = 0; colour <= last; ++colour) {
         found.mean = std::max(found.mean, double(sums[colour]) / count);
-        found.deviation = std::max(found.deviation, std::sqrt(double(count * squares[colour] - sums[colour] * sums[colour])) / count);
+        found.deviation =
+            std::max(found.deviation, std::sqrt(double(count * squares[colour] - sums[colour] * sums[colour])) / count);
     }
     return found;
 }
@@ -111,7 +113,8 @@ Texture texture(const Picture& picture, int step) {
     std::partial_sum(levels, levels + 256, levels);
     const int width = int(ONE_LEVEL * mean / (4 * picture.channels)) + 1;
     for (int level = 0; level < 256 && levels[255]; ++level)
-        found.uniform = std::max(found.uniform, double(levels[level] - (level < width ? 0 : levels[level - width])) / levels[255]);
+        found.uniform =
+            std::max(found.uniform, double(levels[level] - (level < width ? 0 : levels[level - width])) / levels[255]);
     return found;
 }
 
@@ -126,7 +129,8 @@ Size searched_size(Size source, const std::vector<View>& views, int width) {
     }
     for (const View& view : views) {
         const auto [shorter, longer] = std::minmax(view.least.width, view.least.height);
-        if (!view.size.width && (std::min(size.width, size.height) < shorter || std::max(size.width, size.height) < longer))
+        if (!view.size.width &&
+            (std::min(size.width, size.height) < shorter || std::max(size.width, size.height) < longer))
             refuse(source, joined("too small to show a defect: a template needs at least ", longer, " x ", shorter));
     }
     return size;
@@ -147,9 +151,12 @@ const char* fault_of(const Picture& picture, const std::vector<Template>& templa
     for (const Template& each : templates) {
         if (!each.view.step) continue;
         const Texture found = texture(picture, each.view.step);
-        const auto is_under = [](auto measured, auto least) { return measured[0] < least[0] || measured[1] < least[1]; };
+        const auto is_under = [](auto measured, auto least) {
+            return measured[0] < least[0] || measured[1] < least[1];
+        };
         if (is_under(found.focus, each.view.focus)) return "blurred";
-        if (found.detail < each.view.detail || found.flat > each.view.flat || found.uniform > each.view.uniform) return "blank";
+        if (found.detail < each.view.detail || found.flat > each.view.flat || found.uniform > each.view.uniform)
+            return "blank";
         if (is_under(found.edges, each.view.edges)) return "blurred";
     }
     return nullptr;

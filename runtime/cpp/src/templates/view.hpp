@@ -16,8 +16,8 @@ struct Texture {
     // Across and down: the change over one step beside that over four, which is 0.25 where all is smooth. Noise raises
     // that again once the edges are gone, so `edges` has the same change beside the picture's mean.
     std::array<double, 2> focus, edges;
-    double detail;  // the share of stretches that have contrast
-    double flat;    // ... and of those with one value throughout
+    double detail;   // the share of stretches that have contrast
+    double flat;     // ... and of those with one value throughout
     double uniform;  // the greatest share of samples that have nearly one level
 };
 

@@ -110,10 +110,12 @@ struct Block {
             } else {
                 sum<true>(first, pitch, bank.words + pattern.first_word, pattern.words);
                 for (int at = 0; at < PLACES; ++at)
-                    weights[at] = window_weight<double>(totals[at], energies[at] + Dot::BIAS * totals[at], pattern, bank.floor);
+                    weights[at] =
+                        window_weight<double>(totals[at], energies[at] + Dot::BIAS * totals[at], pattern, bank.floor);
             }
             for (int at = 0; at < PLACES; ++at) {
-                const float found = ncc<double>(products[at] + Dot::BIAS * totals[at], totals[at], weights[at], pattern);
+                const float found =
+                    ncc<double>(products[at] + Dot::BIAS * totals[at], totals[at], weights[at], pattern);
                 best[at] = found > best[at] ? found : best[at];
             }
         }
@@ -144,7 +146,8 @@ int compare(const u8* window, int pitch, const Pieces& pieces, const Pattern& pa
         }
         for (int across = 0; across < 3; ++across) {
             const u32 total = lane_sum(sums[across].total), bias = Dot::BIAS * total;
-            found[3 * down + across] = {lane_sum(sums[across].product) + bias, total, lane_sum(sums[across].energy) + bias};
+            found[3 * down + across] = {lane_sum(sums[across].product) + bias, total,
+                                        lane_sum(sums[across].energy) + bias};
         }
     }
     return best_step<double>(found, pattern, floor, score);

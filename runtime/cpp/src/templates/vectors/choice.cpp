@@ -18,7 +18,8 @@ std::vector<const Loops*> usable_loops() {
 #endif
 #ifdef HAS_AVX_VNNI
     unsigned features = 0, unused;  // Older Clangs know the instructions, but have no name to ask for.
-    if (__builtin_cpu_supports("avx2") && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) && features & 16)
+    if (__builtin_cpu_supports("avx2") && __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) &&
+        features & 16)
         usable.push_back(&AVX_VNNI);
 #endif
 #ifdef HAS_AVX2

@@ -33,7 +33,8 @@ struct Loops {
     // The best pattern's NCC along a row. It reads and writes up to a vector's bytes more than `width` places.
     void (*dense)(const u8* row, ptrdiff_t pitch, int width, const Words& bank, float* scores);
     // `best_step` in a window that has a pixel more than the canvas on every side.
-    int (*compare)(const u8* window, int pitch, const Pieces& pieces, const Pattern& pattern, float floor, float& score);
+    int (*compare)(const u8* window, int pitch, const Pieces& pieces, const Pattern& pattern, float floor,
+                   float& score);
 };
 
 extern const Loops PLAIN, SSE2, AVX2, AVX_VNNI, AVX512_VNNI, NEON, NEON_DOT;

@@ -27,7 +27,9 @@ typedef u32 Vector __attribute__((vector_size(sizeof(Register))));
 struct Dot {
     static constexpr u32 BIAS = 128, REGISTERS = sizeof(Vector) == 64 ? 32 : 16;
 
-    static Vector add_signed(Vector sums, Vector a, Vector b) { return Vector(DOT_PRODUCT(Register(sums), Register(a), Register(b))); }
+    static Vector add_signed(Vector sums, Vector a, Vector b) {
+        return Vector(DOT_PRODUCT(Register(sums), Register(a), Register(b)));
+    }
     static Vector add(Vector sums, Vector a, Vector b) { return add_signed(sums, a, b ^ 0x80808080); }
     static Vector add_bytes(Vector sums, Vector a) { return add_signed(sums, a, Vector{} + 0x01010101); }
 };
@@ -39,7 +41,9 @@ struct Dot {
     static Vector even(Vector bytes) { return bytes & 0x00FF00FF; }
     static Vector odd(Vector bytes) { return Vector(INTRINSIC(srli_epi16)(Register(bytes), 8)); }
     static Vector pairs(Vector a, Vector b) { return Vector(INTRINSIC(madd_epi16)(Register(a), Register(b))); }
-    static Vector add(Vector sums, Vector a, Vector b) { return sums + (pairs(even(a), even(b)) + pairs(odd(a), odd(b))); }
+    static Vector add(Vector sums, Vector a, Vector b) {
+        return sums + (pairs(even(a), even(b)) + pairs(odd(a), odd(b)));
+    }
     static Vector add_bytes(Vector sums, Vector a) { return sums + pairs(even(a) + odd(a), Vector{} + 0x00010001); }
 };
 #endif
