@@ -1,6 +1,8 @@
 import json
 from argparse import Namespace
 
+from edge_ad_runtime.templates.native import CURE
+
 from ..doctor.conflicts import Conflict, find_conflicts
 from ..doctor.survey import Survey, survey
 
@@ -37,6 +39,7 @@ def _record(found: Survey, conflicts: list[Conflict], is_sound: bool) -> dict[st
         "packages": found.packages,
         "libraries": libraries,
         "backends": backends,
+        "template_instructions": found.instructions,
         "conflicts": [conflict._asdict() for conflict in conflicts],
     }
 
@@ -52,6 +55,7 @@ def _describe(found: Survey, conflicts: list[Conflict]) -> list[str]:
     for name, trial in found.libraries.items():
         states = {"works": trial.detail, "absent": "not installed", "fails": f"does not import ({trial.detail})"}
         lines.append(f"{TITLES[name]}: {states[trial.status]}")
+    lines.append(f"Template core: {found.instructions or 'not built; for templates, ' + CURE}")
     lines.append("\nBackends")
     for name, trial in found.backends.items():
         detail = "no GPU" if not gpu and name != "cpu" else trial.detail

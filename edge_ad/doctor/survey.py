@@ -12,6 +12,7 @@ from pathlib import Path
 from edge_ad_runtime.backends.offline_cores import offline_cores
 from edge_ad_runtime.errors import BackendError
 from edge_ad_runtime.gpu.discovery import Gpu, find_gpu, is_jetson
+from edge_ad_runtime.templates.native import IS_BUILT, core
 
 from .trials import BACKENDS, LIBRARIES, Trial, run_trial
 
@@ -34,6 +35,7 @@ class Survey:
     backends: dict[str, Trial]
     provider_needs: int | None  # the version of TensorRT that ONNX Runtime's provider for it is linked to
     offline_cores: str | None = None
+    instructions: str | None = None  # that template search uses; None without its core
 
 
 def survey() -> Survey:
@@ -56,6 +58,7 @@ def survey() -> Survey:
         backends=backends,
         provider_needs=_provider_needs(libraries["onnxruntime"].place),
         offline_cores=offline_cores(),
+        instructions=core.instruction_sets()[0] if IS_BUILT else None,
     )
 
 

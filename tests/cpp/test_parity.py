@@ -19,6 +19,7 @@ MODELS = ["aligned", "roi", "everything", "templates", "looks"]
 def files(frames, write_image):
     larger, mono = cv2.resize(frames[3], (1400, 1400)), cv2.cvtColor(frames[3], cv2.COLOR_BGR2GRAY)
     others = [larger, mono, frames[4].astype(np.uint16), mono.astype(np.uint16) << 4, frames[0][:100]]
+    others += [cv2.GaussianBlur(frames[0], (0, 0), 8), cv2.resize(frames[0], (8, 8))]
     for number, frame in enumerate([*frames, *others]):
         write_image(f"frames/{'inner/' * (number % 2)}{number}.png", frame)
     return "frames"
@@ -33,7 +34,7 @@ def test_the_program_prints_what_the_command_does(native, run, same_rows, paths,
         "aligned": {"anomaly", "blank", "missing", "pose"},
         "roi": {"anomaly"},
         "looks": {"anomaly", "pose"},
-    }.get(name, {"template", "blank"})
+    }.get(name, {"template", "blank", "blurred"})
     assert {row.get("reason") for row in rows} >= expected and {"good", "error"} <= {row["verdict"] for row in rows}
 
 
