@@ -9,7 +9,6 @@ from edge_ad_runtime.aliases import Array, Size
 from edge_ad_runtime.errors import InputError
 from edge_ad_runtime.model_file import ModelContents
 from edge_ad_runtime.pixels import size_of
-from edge_ad_runtime.placement import Box
 from edge_ad_runtime.templates.family import Template, least_tau
 from edge_ad_runtime.templates.native import core
 
@@ -18,7 +17,7 @@ from ..fitting.dataset import Images, Source, gather
 from ..workers import Workers
 from .boxing import Boxed, beside_cascade, in_view
 from .example import cut_examples, with_surroundings
-from .learning import Reading, calibrated, example_strengths, self_calibrated
+from .learning import Reading, calibrated, example_strengths, matches_elsewhere, self_calibrated
 from .poses import Poses
 from .thresholds import score, share_rate, with_fixed_thresholds
 from .tiers import build_tier
@@ -79,8 +78,11 @@ def with_template(
         if any_size:
             raise InputError("beside a cascade, templates take the frames that it was fitted for; leave out --any-size")
         boxed = beside_cascade(boxed, model.framing, notes)
-    elif view_wh := _view_size(boxed, others, sources, any_size, workers, notes):
-        boxed = in_view(boxed, view_wh, notes)
+    else:
+        held = next((each.view.size_wh for each in others if each.view.size_wh), None)
+        view_wh = _view_size(boxed, held, bool(others), sources, any_size, workers, notes)
+        if searched_wh := held or view_wh:
+            boxed = in_view(boxed, searched_wh, notes)
     examples = cut_examples(boxed.picture, boxed.selected, scoring.channel, not boxed.is_masked)
     if examples[0].distances is None and (wider := with_surroundings(boxed.picture, boxed.selected)) is not None:
         boxed, examples = replace(boxed, selected=wider), cut_examples(boxed.picture, wider, scoring.channel, False)
@@ -91,7 +93,8 @@ def with_template(
     if sources is None:
         fixed = template
         if scoring.tau is None:
-            template = self_calibrated(fixed, own, boxed.picture, boxed.selected, examples[0].distances is not None)
+            is_defect_alone = boxed.is_masked or examples[0].distances is not None
+            template = self_calibrated(fixed, own, boxed.picture, boxed.selected, is_defect_alone)
         notes += _uncalibrated_advice(fixed, template, boxed, replaced)
     else:
         template, readings = calibrated(template, own, sources, boxed.framing, step, workers, notes)
@@ -106,18 +109,18 @@ def with_template(
 
 def _view_size(
     boxed: Boxed,
-    others: list[Template],
+    held: Size | None,
+    has_others: bool,
     sources: list[Source] | None,
     any_size: bool,
     workers: Workers,
     notes: list[str],
 ) -> Size | None:
     """A model has one view: that of its other templates, or else of the good images, or else of the example."""
-    held = next((each.view.size_wh for each in others if each.view.size_wh), None)
     own = None if any_size else size_of(boxed.picture) if sources is None else usual_size(sources, workers)
     if held and not own:
         notes.append("The model still takes only the {} x {} view of its other templates.".format(*held))
-    elif own and others and not held:
+    elif own and has_others and not held:
         notes.append("The model now takes only a view of {} x {}. To keep any size, give --any-size.".format(*own))
     return own and (held or own)
 
@@ -158,12 +161,8 @@ def _check_name(name: str) -> None:
 
 
 def _uncalibrated_advice(fixed: Template, template: Template, boxed: Boxed, replaced: list[Template]) -> list[str]:
-    def elsewhere(searched: Template) -> list[Box]:
-        found = core.Searcher([searched]).find(boxed.picture, size_of(boxed.picture), False)[0]
-        boxes = [box for box, strongest, *_ in found if strongest > 1]
-        return [(x, y, w, h) for x, y, w, h in boxes if not boxed.selected[y : y + h, x : x + w].any()]
-
-    notes, before, after = [], elsewhere(fixed), elsewhere(template)
+    notes = []
+    before, after = (matches_elsewhere(each, boxed.picture, boxed.selected) for each in (fixed, template))
     if after:
         notes.append(
             f"The template also matches elsewhere in its own image (places: {len(after)}). "

@@ -47,16 +47,21 @@ def read_boxed(image: PathLike | Array, box: Sequence[int], mask: PathLike | Arr
 
 
 def in_view(boxed: Boxed, view_wh: Size, notes: list[str]) -> Boxed:
-    """For templates alone: an example of the view's shape shows that view, and any other is cut from it."""
+    """For templates alone: a larger example of the view's shape shows that view, and any other is cut from it."""
     framing, own_wh = Framing(boxed.framing.bits, views=(View(view_wh),)), size_of(boxed.picture)
     sizes = "The example is {} x {}, and the templates' view {} x {}.".format(*own_wh, *view_wh)
     try:
         searched_wh = framing.searched_size(own_wh)
     except FrameError:
-        notes.append(f"{sizes} It is taken as cut from that view. To search frames of any size, give --any-size.")
+        searched_wh = None
+    if searched_wh is None or searched_wh[0] > own_wh[0]:
+        notes.append(
+            f"{sizes} It is taken as cut from that view, in the same pixels. If it is not, give a frame of the view's "
+            "size, or --any-size."
+        )
         return replace(boxed, framing=framing)
     if searched_wh != own_wh:
-        notes.append(f"{sizes} It is taken to show that view, and scaled. If it is a cut-out, give the whole frame.")
+        notes.append(f"{sizes} It is taken to show that view, and scaled.")
     scaled = _scaled(boxed, framing)
     if scaled.selected.sum() < LEAST_AREA:
         raise InputError(f"{sizes} Scaled to that, the box holds under {LEAST_AREA} pixels")

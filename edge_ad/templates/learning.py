@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from edge_ad_runtime.aliases import Array
 from edge_ad_runtime.errors import FrameError, InputError
 from edge_ad_runtime.pixels import size_of
+from edge_ad_runtime.placement import Box
 from edge_ad_runtime.templates.family import Template, Tier, strength
 from edge_ad_runtime.templates.framing import Framing
 from edge_ad_runtime.templates.native import core
@@ -18,9 +20,10 @@ from edge_ad_runtime.templates.native import core
 from ..fitting.dataset import LEAST_IMAGES, Source, usual_depth
 from ..workers import Workers
 from .thresholds import twin_strength, with_own_thresholds, with_usual_strengths
-from .views import Measures, blank_light
+from .views import Measures, blank_light, typical
 
 KEPT = (24, 10, 6, 4)  # more than inspection keeps, since every variant needs its own best
+MOST_DEFECTS = 8  # More matches than this in the example's image are taken for a pattern of the part.
 FIRST_LOOK = 8  # images
 
 
@@ -38,12 +41,24 @@ def example_strengths(template: Template, picture: Array, selected: Array) -> li
     return _best_strengths(core.Searcher([template], kept=KEPT).candidates(picture, (x, y, width, height)))
 
 
+def matches_elsewhere(template: Template, picture: Array, selected: Array) -> list[Box]:
+    found = core.Searcher([template]).find(picture, size_of(picture), False)[0]
+    boxes = [box for box, strongest, *_ in found if strongest > 1]
+    return [(x, y, width, height) for x, y, width, height in boxes if not selected[y : y + height, x : x + width].any()]
+
+
 def self_calibrated(
-    template: Template, example: list[Array], picture: Array, selected: Array, has_outline: bool
+    template: Template, example: list[Array], picture: Array, selected: Array, is_defect_alone: bool
 ) -> Template:
-    """A pattern with no outline holds some of the part, so all its matches elsewhere are taken for look-alikes."""
+    """A few matches elsewhere may be other defects, so they raise no threshold.
+
+    Of many, those stay out that are nearly the example's equal, unless its pattern holds some of the part too.
+    """
     own, defects = max(float(each.max()) for each in example), selected.copy()
-    if has_outline:
+    if len(matches := matches_elsewhere(template, picture, selected)) <= MOST_DEFECTS:
+        for x, y, width, height in matches:
+            defects[y : y + height, x : x + width] = 1
+    elif is_defect_alone:
         for tier, (places, found) in zip(template.tiers, core.Searcher([template]).candidates(picture), strict=True):
             for place in places[strength(found.max(axis=1)) > twin_strength(own)]:
                 cv2.circle(defects, (place << tier.finest.level).tolist(), _reach(tier), 1, cv2.FILLED)
@@ -108,6 +123,12 @@ def _usable(readings: list[Reading], problems: list[str], notes: list[str]) -> l
     blank = [each for each in readings if np.less(each.measures.light, least).any()]
     problems += [f"{each.name}: the frame is nearly blank" for each in blank]
     distinct = list({each.digest: each for each in readings if each not in blank}.values())
+    if len(distinct) > LEAST_IMAGES:
+        kept = typical([each.measures for each in distinct])
+        problems += [
+            f"{each.name}: it is blurred or covered" for each, ok in zip(distinct, kept, strict=True) if not ok
+        ]
+        distinct = list(compress(distinct, kept))
     notes += [f"Skipped {problem}." for problem in problems]
     if len(distinct) < LEAST_IMAGES:
         raise InputError(

@@ -41,7 +41,7 @@ STAGES = 4
 SAMPLED_CONTRAST = 1.15  # what the graph measures on real frames, over what the drivers did from every pixel
 MOST_SCALED_PER_TILE = 24  # in area
 # Templates without good images had no blank level. It is now a share of their ground's light, up to a limit.
-BLANK_SHARE, MOST_BLANK_MEAN, BLANK_DEVIATION = 0.1, 8.0, 1.0
+BLANK_SHARE, MOST_BLANK_MEAN, BLANK_DEVIATION = 0.25, 20.0, 1.0
 
 
 def migrate(manifest: dict[str, Any], read: Read) -> dict[str, Any]:

@@ -34,6 +34,7 @@ def test_the_program_prints_what_the_command_does(native, run, same_rows, paths,
         "aligned": {"anomaly", "blank", "missing", "pose"},
         "roi": {"anomaly"},
         "looks": {"anomaly", "pose"},
+        "everything": {"template", "blank"},
     }.get(name, {"template", "blank", "blurred"})
     assert {row.get("reason") for row in rows} >= expected and {"good", "error"} <= {row["verdict"] for row in rows}
 

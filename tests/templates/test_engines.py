@@ -94,9 +94,9 @@ def check(backend, frame, bank):
     grey = Bank(
         "grey", 4, *[np.eye(3, dtype=np.uint8)[None].repeat(3, 0) * each for each in (np.uint8([1, 2, 3]), 1)], 9
     )
-    with closing(open_searcher(backend, [template_of((bank, bank), (grey, grey))], threads=2)) as searcher:
-        dense = searcher.find(frame, frame.shape[1::-1], False, exhaustive=True)[2][0]  # Grey lets mono frames in.
-        places, similarities = searcher.candidates(frame, exhaustive=True)[0]
+    with closing(open_searcher(backend, [template_of((grey, grey), (bank, bank))], threads=2)) as searcher:
+        dense = searcher.find(frame, frame.shape[1::-1], False, exhaustive=True)[2][1]  # Grey lets mono frames in.
+        places, similarities = searcher.candidates(frame, exhaustive=True)[1]
     np.testing.assert_allclose(dense, expected.max(axis=0)[1:-1, 1:-1], rtol=0, atol=TOLERANCE)
     assert len(places) or dense.max() < 0.02
     peaks = dense == scipy.ndimage.maximum_filter(dense, 3, mode="nearest")

@@ -55,20 +55,12 @@ def test_look_alikes_in_the_examples_image_raise_the_thresholds_of_a_pattern_wit
     assert sum(inspector.inspect(cells(random, "break")).defective for _ in range(10)) >= 7
 
 
-def test_they_raise_those_of_an_outlined_defect_too(add, random):
-    def holed():
-        return plant(surface(random, (320, 240)), np.pad(np.tri(20, dtype=np.float32), 6), (60, 60))
-
-    model = add(plant(holed(), shape("pit", 40), (159.5, 119.5)), (140, 100, 40, 40), tau=0.825)
-    assert edge_ad.Inspector(model).inspect(holed()).defective
-    model = add(plant(holed(), shape("pit", 40), (159.5, 119.5)), (140, 100, 40, 40))
-    assert "were taken for good" in model.notes[0] and not edge_ad.Inspector(model).inspect(holed()).defective
-    assert edge_ad.Inspector(model).inspect(plant(holed(), shape("pit", 40), (200, 150), 50)).defective
-
-
-def test_other_defects_in_the_examples_image_do_not(add, random):
+@pytest.mark.parametrize("mask", [None, np.ones((32, 32), bool)], ids=["outlined", "masked"])
+@pytest.mark.parametrize("count", [3, 12])
+def test_other_defects_in_the_examples_image_do_not(add, random, count, mask):
     frame, box = example(random, "pit", 32)
-    for x in (40, 90, 230, 280):
-        frame = plant(frame, shape("pit", 32), (x, 60), x, 0.9, 0.4)
-    model = add(frame, box)
-    assert len(edge_ad.Inspector(model).inspect(frame).regions) == 5 and "elsewhere in its own" in model.notes[0]
+    for number in range(count):
+        place = 35 + 50 * (number % 6), 45 + 150 * (number // 6)
+        frame = plant(frame, shape("pit", 32), place, 40 * number, 0.9, 0.45)
+    model = add(frame, box, mask=mask)
+    assert len(edge_ad.Inspector(model).inspect(frame).regions) == count + 1 and "also matches" in model.notes[0]

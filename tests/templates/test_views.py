@@ -27,7 +27,11 @@ def resized(frame, factor):
 
 def blanks(random, size=(240, 320)):
     flat = [np.full(size, level, np.uint8) for level in (0, 128, 255)]
-    return flat + [to_pixels(random.normal(level, 1.5, size)) for level in (2, 256)]
+    return (
+        flat
+        + [to_pixels(random.normal(level, 1.5, size)) for level in (2, 256)]
+        + [to_pixels(random.normal(128, 8, size))]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +79,7 @@ def test_no_blur_lets_a_defect_pass(inspector, random):
     for sigma in (1, 2, 3, 5, 8, 15, 40):
         for across, down in ((sigma, sigma), (sigma, 0.1), (0.1, sigma)):
             blurred = cv2.GaussianBlur(part(random, (110, 150)), (0, 0), across, sigmaY=down)
-            assert inspector.inspect(to_pixels(random.normal(blurred, 1))).defective, (across, down)
+            assert inspector.inspect(to_pixels(random.normal(blurred, 3))).defective, (across, down)
     assert inspector.inspect(cv2.GaussianBlur(part(random), (0, 0), 6)).reason == "blurred"
 
 
@@ -128,3 +132,24 @@ def test_a_model_has_a_view_while_any_of_its_templates_has(example, random):
         edge_ad.Inspector(model).inspect(narrow)
     model.add_template(example, BOX, "bound", any_size=True, **QUICK)
     assert len(model.templates) == 2 and not edge_ad.Inspector(model).inspect(narrow).defective
+
+
+def test_a_blurred_or_covered_good_image_is_skipped_and_loosens_no_limit(example, good):
+    covered = np.vstack([good[0][:60], np.full((180, 320), 128, np.uint8)])
+    for odd in (covered, cv2.GaussianBlur(good[0], (0, 0), 10)):
+        model = edge_ad.Model().add_template(example, BOX, "pit", good=[*good, odd], **QUICK)
+        assert "blurred or covered" in model.notes[0] and edge_ad.Inspector(model).inspect(odd).defective
+
+
+def test_a_cut_out_of_the_frames_shape_does_not_shrink_the_frames(example, good):
+    cut_out = example[90:150, 120:200], (20, 10, 40, 40), "pit"
+    assert edge_ad.Inspector(edge_ad.Model().add_template(*cut_out, good=good, **QUICK)).inspect(example).defective
+    with pytest.raises(FrameError, match="may be a cut-out"):
+        edge_ad.Inspector(edge_ad.Model().add_template(*cut_out, **QUICK)).inspect(example)
+
+
+def test_a_template_of_any_size_is_drawn_for_the_view_that_the_model_has(example, good):
+    model = edge_ad.Model().add_template(example, BOX, "silent", tau=0.99, **QUICK)
+    model.add_template(resized(example, 3), np.multiply(BOX, 3), "pit", any_size=True, **QUICK)
+    (region,) = edge_ad.Inspector(model).inspect(plant(good[0], shape("pit", 40), (110, 150), 30)).regions
+    assert (region.label, region.scale) == ("pit", 1)

@@ -64,7 +64,8 @@ def test_the_same_view_at_another_size_matches_in_its_own_pixels(both_path, new_
     frame = cv2.resize(marked(new_frames[0], spot), None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
     region = edge_ad.Inspector(both_path).inspect(frame).regions[0]
     assert (region.label, region.scale) == ("hook", 1)
-    assert np.abs(np.subtract(region.box, (3 * spot[0] - 48, 3 * spot[1] - 48, 96, 96))).max() <= 6
+    own = edge_ad.Inspector(both_path).inspect(marked(new_frames[0], spot)).regions[0].box
+    assert np.abs(np.subtract(region.box, np.multiply(own, 3))).max() <= 3
 
 
 @pytest.mark.parametrize("has_hole", [False, True])

@@ -86,6 +86,7 @@ class View:
 
     size_wh: Size | None = None  # Frames of this shape are scaled to it. None searches any size in its own pixels.
     least_wh: Size = (1, 1)
+    most_width: int = 0  # 0 for no limit
     step: int = 0  # pixels between the samples that the rest is measured on; 0 leaves those checks out
     focus: tuple[float, float] = (0.0, 0.0)  # the least, across and down
     edges: tuple[float, float] = (0.0, 0.0)  # the same

@@ -78,7 +78,7 @@ struct ProbeMatch {
 struct View {
     Size size;  // of no width, if any size is searched in its own pixels
     Size least;
-    int step;
+    int most_width, step;
     std::array<double, 2> focus, edges;
     double detail, flat, uniform;
 };

@@ -50,7 +50,8 @@ Tier read_tier(const Field& given) {
 
 template <class Field>
 View read_view(const Field& given) {
-    View view = {read_size(given["size_wh"]), read_size(given["least_wh"]), 0, {}, {}, 0, 0, 0};
+    View view = {read_size(given["size_wh"]), read_size(given["least_wh"]), 0, 0, {}, {}, 0, 0, 0};
+    fill(view.most_width, given["most_width"]);
     fill(view.step, given["step"]);
     fill(view.focus, given["focus"]);
     fill(view.edges, given["edges"]);

@@ -15,37 +15,55 @@ constexpr int SAMPLES = 64;  // along each side
 constexpr int LINES = 24, STRETCHES = 16;
 constexpr double FULL_CONTRAST = 0.15;  // of a stretch's range over the picture's mean
 constexpr double ONE_LEVEL = 0.06;      // the same, for a plain card with some noise
+constexpr double NOISE_LEFT = 0.02;     // by chance. It keeps a picture of noise alone from having a low focus.
 constexpr double SAME_SIZE = 0.02, SAME_SHAPE = 0.03;
 
-// LINES rows or columns, one after the other. A value sums two by two pixels, to quiet the sensor's noise.
+// Two pixels long on a line, and the two beside them. They share the scene's detail, but not the sensor's noise.
+struct Sample {
+    int sum() const { return on + beside; }
+
+    int on, beside;
+};
+
+// LINES rows or columns, one after the other.
 template <int Channels>
-std::vector<int> sampled_lines(const Picture& picture, int step, bool is_down) {
+std::vector<Sample> sampled_lines(const Picture& picture, int step, bool is_down) {
     const int length = is_down ? picture.height : picture.width, breadth = is_down ? picture.width : picture.height;
     const size_t along = is_down ? picture.stride : Channels, aside = is_down ? Channels : picture.stride;
     const int count = breadth < 2 ? 0 : (length + step - 2) / step;
-    std::vector<int> values(size_t(LINES) * count);
+    std::vector<Sample> samples(size_t(LINES) * count);
     for (int line = 0; line < LINES; ++line) {
         const u8* first = picture.pixels + size_t((line + 0.5) * (breadth - 1) / LINES) * aside;
         for (int at = 0; at < count; ++at) {
             const u8* corner = first + size_t(at) * step * along;
-            int sum = 0;
-            for (int byte = 0; byte < 2 * Channels; ++byte) sum += corner[byte] + corner[picture.stride + byte];
-            values[size_t(line) * count + at] = sum;
+            Sample sample = {};
+            for (const u8* colour = corner; colour < corner + Channels; ++colour)
+                sample.on += colour[0] + colour[along], sample.beside += colour[aside] + colour[aside + along];
+            samples[size_t(line) * count + at] = sample;
         }
     }
-    return values;
+    return samples;
 }
 
-// The typical change over one step and over four. By fourth powers, so that edges count for more than noise.
-std::pair<double, double> changes_of(const std::vector<int>& values) {
-    const size_t count = values.size() / LINES;
-    const auto fourth = [](double change) { return change * change * change * change; };
-    double near = 0, far = 0;
+// The focus, and the typical change over one step. A change on the line is multiplied by that beside it, so noise
+// cancels.
+std::array<double, 2> sharpness(const std::vector<Sample>& samples) {
+    const size_t count = samples.size() / LINES;
+    long long near = 0, far = 0, noise = 0;
     for (size_t line = 0; line < LINES; ++line)
-        for (size_t at = line * count; at + 4 < (line + 1) * count; ++at)
-            near += fourth(values[at + 2] - values[at + 1]), far += fourth(values[at + 4] - values[at]);
-    const double changes = double(values.size() + 1);
-    return {std::pow(near / changes, 0.25), std::pow(far / changes, 0.25)};
+        for (size_t index = line * count; index + 4 < (line + 1) * count; ++index) {
+            const Sample* at = &samples[index];
+            const int on = at[2].on - at[1].on, beside = at[2].beside - at[1].beside;
+            near += on * beside, noise += (on - beside) * (on - beside);
+            far += (at[4].on - at[0].on) * (at[4].beside - at[0].beside);
+        }
+    const double shown = double(std::max(near, 0LL)), left = NOISE_LEFT * double(noise) + 1;
+    return {std::sqrt((shown + left) / (double(std::max(far, 0LL)) + left)),
+            2 * std::sqrt(shown / double(samples.size() + 1))};
+}
+
+bool is_blank(const Survey& light, const Template& owner) {
+    return light.mean < owner.blank_light[0] || light.deviation < owner.blank_light[1];
 }
 
 [[noreturn]] void refuse(Size frame, const std::string& cause) {
@@ -60,6 +78,9 @@ void check_view(Size source, const View& view) {
     if (source.width < view.least.width)
         refuse(source, joined("too small to show a defect: the templates' view is ", width, " x ", height,
                               " and needs a width of at least ", view.least.width));
+    if (view.most_width && source.width > view.most_width)
+        refuse(source, joined("far larger than the templates' view of ", width, " x ", height,
+                              ", which may be a cut-out; add them again from a whole frame, or with --any-size"));
 }
 
 }  // namespace
@@ -91,15 +112,16 @@ Texture texture(const Picture& picture, int step) {
     double sum = 0, count = 0;
     for (bool is_down : {false, true}) {
         const auto values = (picture.channels == 1 ? sampled_lines<1> : sampled_lines<3>)(picture, step, is_down);
-        for (int value : values) ++levels[picture.channels == 1 ? value / 4 : value / 12];
-        const auto [near, far] = changes_of(values);
-        found.focus[is_down] = far ? near / far : 1, found.edges[is_down] = near;
+        for (Sample each : values) ++levels[picture.channels == 1 ? each.sum() / 4 : each.sum() / 12];
+        const auto [focus, edges] = sharpness(values);
+        found.focus[is_down] = focus, found.edges[is_down] = edges;
         const size_t length = values.size() / LINES, stretches = std::min<size_t>(STRETCHES, length / 4);
         for (size_t line = 0; line < LINES; ++line)
             for (size_t stretch = 0; stretch < stretches; ++stretch) {
                 int low = INT32_MAX, high = 0;
                 for (size_t at = stretch * length / stretches, end = (stretch + 1) * length / stretches; at < end; ++at)
-                    low = std::min(low, values[line * length + at]), high = std::max(high, values[line * length + at]);
+                    low = std::min(low, values[line * length + at].sum()),
+                    high = std::max(high, values[line * length + at].sum());
                 ranges.push_back(high - low), sum += high + low, count += 2;
             }
     }
@@ -137,17 +159,19 @@ Size searched_size(Size source, const std::vector<View>& views, int width) {
 }
 
 void check_colour(const Picture& picture, const std::vector<Template>& templates) {
-    const auto is_grey = [](const Tier& tier) { return tier.probes.channel == GREY; };
-    for (const Template& each : templates)
-        if (std::none_of(each.tiers.begin(), each.tiers.end(), is_grey) &&
-            (picture.channels == 1 || (each.has_tinted_scene && survey(picture).neutral == 1)))
-            fail(EDGE_AD_FRAME_ERROR, "the frame is mono, and the template '", each.name, "' shows only in colour");
+    for (const Template& each : templates) {
+        if (each.tiers.at(0).probes.channel == GREY) continue;  // The first tier's channel shows the most.
+        const Survey light = survey(picture);
+        if (picture.channels == 1 || (each.has_tinted_scene && light.neutral == 1 && !is_blank(light, each)))
+            fail(EDGE_AD_FRAME_ERROR, "the frame is mono, and the template '", each.name,
+                 "' shows only in colour, or mostly");
+    }
 }
 
 const char* fault_of(const Picture& picture, const std::vector<Template>& templates) {
     const Survey light = survey(picture);
     for (const Template& each : templates)
-        if (light.mean < each.blank_light[0] || light.deviation < each.blank_light[1]) return "blank";
+        if (is_blank(light, each)) return "blank";
     for (const Template& each : templates) {
         if (!each.view.step) continue;
         const Texture found = texture(picture, each.view.step);
@@ -157,7 +181,7 @@ const char* fault_of(const Picture& picture, const std::vector<Template>& templa
         if (is_under(found.focus, each.view.focus)) return "blurred";
         if (found.detail < each.view.detail || found.flat > each.view.flat || found.uniform > each.view.uniform)
             return "blank";
-        if (is_under(found.edges, each.view.edges)) return "blurred";
+        if (is_under(found.edges, each.view.edges)) return each.view.focus[0] ? "blurred" : "blank";
     }
     return nullptr;
 }

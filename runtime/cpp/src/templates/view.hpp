@@ -13,8 +13,8 @@ struct Survey {
 
 // What some of its rows and columns say, sampled every `step` pixels.
 struct Texture {
-    // Across and down: the change over one step beside that over four, which is 0.25 where all is smooth. Noise raises
-    // that again once the edges are gone, so `edges` has the same change beside the picture's mean.
+    // Across and down: the change over one step beside that over four, which is 0.25 where all is smooth; and the same
+    // change beside the picture's mean, for when no edge is left at all.
     std::array<double, 2> focus, edges;
     double detail;   // the share of stretches that have contrast
     double flat;     // ... and of those with one value throughout
