@@ -18,7 +18,7 @@ LEAST_COARSE_LIKENESS = 0.6  # to itself, half a pixel down and across
 PROBE_LIKENESS = 0.85  # One probe stands for all the variants that are this like it.
 LEAST_SHARED = 0.7  # Probes share one mask, and its window sums, if each variant has this much in common with it.
 COARSE_SLACK, FINER_SLACK = 0.85, 0.85  # for clutter that shows more at those levels than at the finest
-MOST_LINE_LEVELS, LEAST_LINE_PIXELS = 2, 20
+LEAST_LINE_PIXELS = {1: 15, 2: 20}  # of its canvas, by the levels above its finest
 LINE_BLUR = 0.7  # A softer probe also fits a line that lies between pixels or angles.
 MANY_VARIANTS = 20
 PAPER_TAIL, LONG_TAIL = 0.1, 0.5
@@ -63,7 +63,7 @@ class _Level:
 
     def can_stand_for(self, finest: "_Level") -> bool:
         if self.is_line:  # It fades no faster than the grain, but its place along itself is soon lost.
-            return self.level - finest.level <= MOST_LINE_LEVELS and max(self.masks.shape[1:]) >= LEAST_LINE_PIXELS
+            return bool(max(self.masks.shape[1:]) >= LEAST_LINE_PIXELS.get(self.level - finest.level, np.inf))
         return bool(
             self.areas[0] >= LEAST_COARSE_AREA
             and (self.deviations >= LEAST_COARSE_SHOWN * finest.deviations).all()
@@ -79,7 +79,7 @@ class _Level:
         areas = common.sum(axis=(1, 2))
         energies = areas * deviations(self.pixels, common) ** 2 / (self.areas * self.deviations**2)
         can_share = min(areas.min() / max(shared[0].sum(), 1), energies.min()) >= LEAST_SHARED
-        masks = shared if can_share else self.masks
+        masks = shared if can_share and not self.is_line else self.masks  # A piece of a line fits anywhere on it.
         pixels = self.pixels
         if self.is_line:
             pixels = np.array([cv2.GaussianBlur(each, (0, 0), LINE_BLUR) for each in pixels])
