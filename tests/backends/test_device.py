@@ -17,11 +17,17 @@ def device(gpu):
         yield opened
 
 
+def round_trip(device, array):
+    device.fetch(device.upload("array", array), back := np.empty(array.shape, array.dtype))
+    device.wait()
+    return back
+
+
 def test_arrays_come_back_as_they_went_while_a_buffer_grows(device):
     random = np.random.default_rng(0)
     for size in random.integers(1, 300_000, 8):
         array = random.random(size, np.float32)[::-1]
-        np.testing.assert_array_equal(device.download(device.upload("array", array), size, np.float32), array)
+        np.testing.assert_array_equal(round_trip(device, array), array)
 
 
 def test_a_graph_reads_pinned_memory_anew_at_each_launch(device):
@@ -38,7 +44,7 @@ def test_a_graph_reads_pinned_memory_anew_at_each_launch(device):
 def test_a_recording_that_fails_leaves_the_stream_usable(device):
     with pytest.raises(BackendError, match="CAPTURE"):
         device.record(device.wait)
-    assert device.download(device.upload("array", np.arange(4)), 4, int).tolist() == [0, 1, 2, 3]
+    assert round_trip(device, np.arange(4)).tolist() == [0, 1, 2, 3]
 
 
 def test_the_gpu_is_described(gpu):

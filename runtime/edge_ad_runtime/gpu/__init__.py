@@ -1,1 +1,1 @@
-"""What the GPU backends and the template kernels share."""
+"""Finding a GPU, working on it, and keeping what was compiled for it."""

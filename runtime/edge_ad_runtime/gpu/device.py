@@ -82,13 +82,6 @@ class Device:
         """The array is filled by the next `wait`."""
         self._call("cuMemcpyDtoHAsync", array.ctypes.data, address, array.nbytes, self.stream)
 
-    def download(self, address: int, count: int, dtype: Any) -> Array:
-        array = np.empty(count, dtype)
-        if count:
-            self.fetch(address, array)
-            self.wait()
-        return array
-
     def clear(self, address: int, size: int, byte: int = 0) -> None:
         self._call("cuMemsetD8Async", address, byte, size, self.stream)
 
