@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,6 +21,7 @@ ANY_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__versio
 
 Log = list[tuple[int, str, str]]  # the level, the speaker and the message
 
+warnings.filterwarnings("ignore", "The demuxer did not use")  # One set of options serves every kind of stream.
 av.logging.set_level(av.logging.INFO)
 av.logging.set_skip_repeated(False)
 logging.getLogger("libav").propagate = False  # Its messages may quote an address, password and all.
