@@ -88,14 +88,21 @@ def bad_frames():
 
 
 @pytest.fixture(scope="session")
-def made_once(tmp_path_factory):
-    """Shares a slow fixture's value among the processes of one run."""
+def run_folder(tmp_path_factory):
+    """The same for all processes of one run, the emulator's too."""
     folder = tmp_path_factory.getbasetemp()
-    folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
+    return Path(
+        os.environ.get("EDGE_AD_RUN_FOLDER") or (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder)
+    )
+
+
+@pytest.fixture(scope="session")
+def made_once(run_folder):
+    """Shares a slow fixture's value among them."""
 
     def value(name, make):
-        with FileLock(folder / f"{name}.lock"):
-            if not (path := folder / f"{name}.pickle").exists():
+        with FileLock(run_folder / f"{name}.lock"):
+            if not (path := run_folder / f"{name}.pickle").exists():
                 path.write_bytes(pickle.dumps(make()))
         return pickle.loads(path.read_bytes())
 

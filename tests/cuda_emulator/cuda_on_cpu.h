@@ -52,33 +52,50 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
 namespace emulator {
 
 struct Fiber {
-    ucontext_t context;
-    bool done;
+    void* place[5];
+    bool exists, done;
     char stack[32 * 1024];
 };
 
-inline ucontext_t scheduler;
+inline void* scheduler[5];
 inline Fiber* running;
 inline const std::function<void()>* body;
+
+inline void live();
+
+// swapcontext makes two system calls a switch, so ucontext only starts a fiber.
+[[gnu::noinline]] inline void jump(void** to) {
+    if (to != running->place || running->exists) __builtin_longjmp(to, 1);
+    running->exists = true;
+    static ucontext_t start;
+    getcontext(&start);
+    start.uc_stack = {running->stack, 0, sizeof running->stack};
+    makecontext(&start, live, 0);
+    setcontext(&start);
+}
+
+[[gnu::noipa]] inline void switch_fibers(void** from, void** to) {
+    if (!__builtin_setjmp(from)) jump(to);
+}
+
+inline void live() {
+    for (;; switch_fibers(running->place, scheduler)) (*body)(), running->done = true;
+}
 
 // Runs each thread up to its next barrier, in turn. False if they do not all meet at the same barriers.
 inline bool run_in_step(unsigned threads, bool backwards, const std::function<void()>& kernel) {
     static std::vector<Fiber> fibers(1024);
     body = &kernel;
     for (unsigned thread = 0; thread < threads; ++thread) {
-        Fiber& fiber = fibers[thread];
-        getcontext(&fiber.context);
-        fiber.done = false;
-        fiber.context.uc_stack = {fiber.stack, 0, sizeof fiber.stack};
-        fiber.context.uc_link = &scheduler;
-        makecontext(&fiber.context, [] { (*body)(), running->done = true; }, 0);
+        fibers[thread].exists &= fibers[thread].done;  // One that a failed launch left at a barrier starts anew.
+        fibers[thread].done = false;
     }
     for (;;) {
         unsigned done = 0;
         for (unsigned turn = 0; turn < threads; ++turn) {
             unsigned thread = backwards ? threads - 1 - turn : turn;
             threadIdx = {thread % blockDim.x, thread / blockDim.x};
-            swapcontext(&scheduler, &(running = &fibers[thread])->context);
+            switch_fibers(scheduler, (running = &fibers[thread])->place);
             done += running->done;
         }
         running = nullptr;
@@ -105,5 +122,5 @@ inline bool run(Index grid, Index block, bool has_barriers, const std::function<
 
 inline void __syncthreads() {
     if (!emulator::running) __builtin_trap();  // The kernel is listed as having no barriers.
-    swapcontext(&emulator::running->context, &emulator::scheduler);
+    emulator::switch_fibers(emulator::running->place, emulator::scheduler);
 }
