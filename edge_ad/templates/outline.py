@@ -14,6 +14,7 @@ SPILL = 3  # pixels by which a defect that was boxed tightly may reach past the 
 EDGE_SHARE = 0.4  # of the defect's depth
 LEAST_PIECE = 0.15  # of the strongest piece's energy
 SURE_EXPLAINED, LEAST_EXPLAINED = 0.4, 0.15  # of what varies in the middle of the box
+ATTACHED_EXPLAINED = 0.25  # The edge varies too.
 NECK_SHARE, MOST_CUT = 0.6, 0.35  # of a blob's radius, and of its border
 LINE_ANGLES, LINE_PIXELS = 16, 21
 LEAST_LINE_LENGTH, MOST_LINE_WIDTH = 0.35, 0.15  # of the box's length, and of its own
@@ -42,7 +43,10 @@ def find_outline(planes: Sequence[Array], selected: Array) -> Array | None:
     blob = max((_pieces(_enclosed(height, near)) for height in signed), key=explained)
     if explained(blob) >= SURE_EXPLAINED:
         return blob
-    if explained(attached := max((_attached(height, selected) for height in signed), key=explained)) >= SURE_EXPLAINED:
+    if (
+        explained(attached := max((_attached(height, selected) for height in signed), key=explained))
+        >= ATTACHED_EXPLAINED
+    ):
         return attached
     strongest = max(heights, key=lambda height: np.sum(depths * height**2))
     energy, line = max((_line(sign * strongest, selected) for sign in (-1, 1)), key=lambda found: found[0])
@@ -63,13 +67,19 @@ def _enclosed(height: Array, near: Array) -> Array:
 def _attached(height: Array, selected: Array) -> Array:
     """A blob that touches an edge of the part, cut off at its neck; empty if much of its border is such a cut."""
     raised = (height > EDGE_SHARE * height[selected > 0].max()).view(np.uint8)
-    depths = cv2.distanceTransform(np.pad(raised & selected, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    neck = NECK_SHARE * depths.max()
-    blob: Array = (cv2.distanceTransform((depths <= neck).view(np.uint8), cv2.DIST_L2, 5) <= neck).view(
-        np.uint8
-    ) & raised
+    side = min(cv2.boundingRect(selected)[2:])  # What could hold the whole box lies beyond the part's edge.
+    beyond = _opened(np.pad(raised, side, "edge"), side)[side:-side, side:-side]
+    inside = np.pad(raised & selected & ~beyond, 1)
+    neck = NECK_SHARE * float(cv2.distanceTransform(inside, cv2.DIST_L2, 5).max())
+    blob = _opened(inside, neck)[1:-1, 1:-1]
     ring = cv2.dilate(blob, np.ones((2 * SPILL + 1,) * 2, np.uint8)) > blob
     return np.asarray(blob * (raised[ring].sum() <= MOST_CUT * ring.sum() and neck >= SPILL), np.uint8)
+
+
+def _opened(mask: Array, radius: float) -> Array:
+    """What discs of this radius cover, that fit in the mask."""
+    is_rim = cv2.distanceTransform(mask, cv2.DIST_L2, 5) <= radius
+    return np.asarray((cv2.distanceTransform(is_rim.view(np.uint8), cv2.DIST_L2, 5) <= radius) & mask, np.uint8)
 
 
 def _labelled(raised: Array) -> tuple[int, Array]:

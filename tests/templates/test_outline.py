@@ -24,6 +24,14 @@ def test_the_outline_is_the_defects(random, name, is_bright):
     assert (outline & truth).sum() > 0.7 * (outline | truth).sum()
 
 
+@pytest.mark.parametrize("side", [56, 90])
+def test_a_mark_that_touches_the_parts_edge_is_cut_off_there(random, side):
+    mark = np.hypot(*(np.mgrid[:200, :200] - 100)) < 18
+    frame = np.where(mark | (np.arange(200)[:, None] > 113), 60, surface(random, (200, 200)))
+    outline = outline_in(frame, (100 - side // 2,) * 2 + (side, side)) > 0
+    assert (outline & mark).sum() > 0.75 * (outline | mark).sum()
+
+
 def test_a_gap_in_a_grid_has_none(random):
     assert outline_in(cells(random, "break", (96, 96)), (102, 134, 36, 20)) is None
 
