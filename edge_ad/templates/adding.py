@@ -91,11 +91,12 @@ def with_template(
     own = example_strengths(template, boxed.picture, boxed.selected)
     readings: list[Reading] = []
     if sources is None:
-        fixed = template
+        before = after = matches_elsewhere(template, boxed.picture, boxed.selected)
         if scoring.tau is None:
             is_defect_alone = boxed.is_masked or examples[0].distances is not None
-            template = self_calibrated(fixed, own, boxed.picture, boxed.selected, is_defect_alone)
-        notes += _uncalibrated_advice(fixed, template, boxed, replaced)
+            template = self_calibrated(template, own, boxed.picture, boxed.selected, before, is_defect_alone)
+            after = matches_elsewhere(template, boxed.picture, boxed.selected)
+        notes += _uncalibrated_advice(len(before), len(after), replaced)
     else:
         template, readings = calibrated(template, own, sources, boxed.framing, step, workers, notes)
     measured = [each.measures for each in readings] or [
@@ -160,17 +161,17 @@ def _check_name(name: str) -> None:
         raise InputError(f"the name {name!r} is taken: {', '.join(taken)} are edge-ad's own reasons")
 
 
-def _uncalibrated_advice(fixed: Template, template: Template, boxed: Boxed, replaced: list[Template]) -> list[str]:
+def _uncalibrated_advice(before: int, after: int, replaced: list[Template]) -> list[str]:
+    """The counts are of matches elsewhere in the example's image, before and after that image set the thresholds."""
     notes = []
-    before, after = (matches_elsewhere(each, boxed.picture, boxed.selected) for each in (fixed, template))
     if after:
         notes.append(
-            f"The template also matches elsewhere in its own image (places: {len(after)}). "
+            f"The template also matches elsewhere in its own image (places: {after}). "
             "Unless those are defects, add it again with good images."
         )
-    if len(before) > len(after):
+    if before > after:
         notes.append(
-            f"Look-alikes elsewhere in its own image (places: {len(before) - len(after)}) were taken for good, and "
+            f"Look-alikes elsewhere in its own image (places: {before - after}) were taken for good, and "
             "raised the thresholds. If they are defects, add it again with good images."
         )
     if any(each.calibration for each in replaced):

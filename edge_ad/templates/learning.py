@@ -48,14 +48,14 @@ def matches_elsewhere(template: Template, picture: Array, selected: Array) -> li
 
 
 def self_calibrated(
-    template: Template, example: list[Array], picture: Array, selected: Array, is_defect_alone: bool
+    template: Template, example: list[Array], picture: Array, selected: Array, matches: list[Box], is_defect_alone: bool
 ) -> Template:
-    """A few matches elsewhere may be other defects, so they raise no threshold.
+    """A few `matches` elsewhere may be other defects, so they raise no threshold.
 
     Of many, those stay out that are nearly the example's equal, unless its pattern holds some of the part too.
     """
     own, defects = max(float(each.max()) for each in example), selected.copy()
-    if len(matches := matches_elsewhere(template, picture, selected)) <= MOST_DEFECTS:
+    if len(matches) <= MOST_DEFECTS:
         for x, y, width, height in matches:
             defects[y : y + height, x : x + width] = 1
     elif is_defect_alone:
